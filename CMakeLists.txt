@@ -1,0 +1,38 @@
+# SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+cmake_minimum_required(VERSION 3.25)
+project(ionic-rdma VERSION 0.1.0 LANGUAGES C CXX)
+
+option(IONIC_MODEL "Build the device model" OFF)
+option(IONIC_TESTS "Build the tests, benchmarks and examples" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
+
+include(GNUInstallDirs)
+find_package(PkgConfig REQUIRED)
+
+if(IONIC_TESTS)
+  enable_testing()
+  find_package(GTest REQUIRED)
+  include(GoogleTest)
+endif()
+
+add_subdirectory(abi)
+add_subdirectory(userspace/libionic)
+if(IONIC_MODEL)
+  add_subdirectory(model)
+endif()
+if(IONIC_TESTS)
+  add_subdirectory(bench)
+  add_subdirectory(examples)
+  add_subdirectory(vm-tests)
+endif()
