@@ -31,6 +31,12 @@
 #define IONIC_CMB_WC		0x08	/* mapped write-combining */
 #define IONIC_CMB_UC		0x10	/* mapped uncached */
 
+/*
+ * ionic_ctx_resp.rsvd, which other drivers leave zero: the kernel's
+ * req_notify_cq raises a completion event at once, for flushes that software makes.
+ */
+#define IONIC_CTX_RAISES_EVENTS	0x01
+
 struct ionic_ctx_req {
 	__u32 rsvd[2];
 };
