@@ -1,0 +1,200 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/* Memory regions and windows, which share their keys and commands. */
+#include <linux/module.h>
+#include <linux/random.h>
+
+#include "ib/memory.h"
+
+/* Returns the new key in *key. */
+static int ionic_key_create(struct ib_pd *ibpd, struct ionic_admin_create_mr *create, u32 *key)
+{
+	struct ionic_rdma *dev = to_ionic(ibpd->device);
+	int index = ionic_id_get(&dev->mr_ids);
+	int err;
+
+	if (index < 0)
+		return index;
+	*key = FIELD_PREP(IONIC_KEY_INDEX, index) | get_random_u8();
+	create->pd = ionic_pd_id(ibpd);
+	create->key = cpu_to_le32(*key);
+	err = ionic_admin_run(dev, &IONIC_COMMAND(IONIC_ADMIN_CREATE_MR, *create));
+	if (err)
+		ionic_id_put(&dev->mr_ids, index);
+	return err;
+}
+
+static int ionic_key_destroy(struct ionic_rdma *dev, u32 key)
+{
+	struct ionic_admin_destroy destroy = { .id = cpu_to_le32(key) };
+	struct ionic_command command = IONIC_COMMAND(IONIC_ADMIN_DESTROY_MR, destroy);
+
+	/* A user can cause this refusal, by binding a window, so it must not halt the device. */
+	if (ionic_admin_run(dev, &command) && command.status == IONIC_ADMIN_BAD_STATE)
+		return -EBUSY;
+	if (command.status)
+		ionic_admin_destroy(dev, IONIC_ADMIN_DESTROY_MR, key);
+	ionic_id_put(&dev->mr_ids, FIELD_GET(IONIC_KEY_INDEX, key));
+	return 0;
+}
+
+int ionic_mr_create(struct ib_pd *ibpd, struct ionic_mr *mr, u16 flags)
+{
+	struct ionic_admin_create_mr create = {
+		.iova = cpu_to_le64(mr->ibmr.iova),
+		.length = cpu_to_le64(mr->ibmr.length),
+		.map = mr->buffer.map,
+		.flags = cpu_to_le16(flags),
+		.page_log2 = mr->buffer.page_log2,
+	};
+	int err = ionic_key_create(ibpd, &create, &mr->key);
+
+	mr->ibmr.lkey = mr->key;
+	mr->ibmr.rkey = mr->key;
+	return err;
+}
+
+void ionic_mr_free(struct ionic_rdma *dev, struct ionic_mr *mr)
+{
+	ionic_buffer_release(dev, &mr->buffer);
+	kfree(mr);
+}
+
+static int ionic_check_region(struct ionic_rdma *dev, u64 length, u64 iova, int access)
+{
+	if (access & IB_ACCESS_ON_DEMAND)
+		return -EOPNOTSUPP;
+	return length && length <= dev->limits.max_mr_size && iova + length > iova ? 0 : -EINVAL;
+}
+
+/* Takes over the umem, or passes on its error. */
+static struct ib_mr *ionic_register(struct ib_pd *ibpd, struct ib_umem *umem, u64 iova, int access)
+{
+	struct ionic_rdma *dev = to_ionic(ibpd->device);
+	struct ionic_mr *mr;
+	int err;
+
+	if (IS_ERR(umem))
+		return ERR_CAST(umem);
+	mr = kzalloc_obj(*mr, GFP_KERNEL);
+	if (!mr) {
+		ib_umem_release(umem);
+		return ERR_PTR(-ENOMEM);
+	}
+	mr->access = access;
+	mr->ibmr.iova = iova;
+	mr->ibmr.length = umem->length;
+
+	err = ionic_buffer_adopt(dev, &mr->buffer, umem, dev->limits.page_size_cap, iova) ?:
+	      ionic_mr_create(ibpd, mr, ionic_mr_access(access));
+	if (err) {
+		ionic_mr_free(dev, mr);
+		return ERR_PTR(err);
+	}
+	ionic_buffer_copied(dev, &mr->buffer);
+	mr->ibmr.page_size = BIT(mr->buffer.page_log2);
+	return &mr->ibmr;
+}
+
+static struct ib_mr *ionic_register_range(struct ib_pd *ibpd, u64 start, u64 length, u64 iova,
+					  int access)
+{
+	int err = ionic_check_region(to_ionic(ibpd->device), length, iova, access);
+
+	if (err)
+		return ERR_PTR(err);
+	return ionic_register(ibpd, ib_umem_get_va(ibpd->device, start, length, access), iova,
+			      access);
+}
+
+static struct ib_mr *ionic_reg_user_mr(struct ib_pd *ibpd, u64 start, u64 length, u64 iova,
+				       int access, IONIC_AFTER_DMAH(struct ib_udata *udata))
+{
+	return ionic_register_range(ibpd, start, length, iova, access);
+}
+
+static struct ib_mr *ionic_reg_dmabuf(struct ib_pd *ibpd, u64 offset, u64 length, u64 iova, int fd,
+				      int access, IONIC_AFTER_DMAH(struct ionic_dmabuf_call *call))
+{
+	int err = ionic_check_region(to_ionic(ibpd->device), length, iova, access);
+	struct ib_umem_dmabuf *dmabuf;
+
+	if (err)
+		return ERR_PTR(err);
+	dmabuf = ib_umem_dmabuf_get_pinned(ibpd->device, offset, length, fd, access);
+	if (IS_ERR(dmabuf))
+		return ERR_CAST(dmabuf);
+	return ionic_register(ibpd, &dmabuf->umem, iova, access);
+}
+
+/* The device cannot change a region. We make a new one, so a failure leaves the old as it was. */
+static struct ib_mr *ionic_rereg_user_mr(struct ib_mr *ibmr, int flags, u64 start, u64 length,
+					 u64 iova, int access, struct ib_pd *ibpd,
+					 struct ib_udata *udata)
+{
+	struct ionic_mr *old = to_ionic_mr(ibmr);
+	struct ib_umem *umem = old->buffer.umem;
+
+	if (flags & ~IB_MR_REREG_SUPPORTED)
+		return ERR_PTR(-EOPNOTSUPP);
+	if (!(flags & IB_MR_REREG_ACCESS))
+		access = old->access;
+	if (flags & IB_MR_REREG_TRANS)
+		return ionic_register_range(ibpd, start, length, iova, access);
+
+	if (umem->is_dmabuf || umem->owning_mm != current->mm)
+		return ERR_PTR(-EOPNOTSUPP);
+	return ionic_register_range(ibpd, umem->address, umem->length, ibmr->iova, access);
+}
+
+static int ionic_dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata)
+{
+	struct ionic_rdma *dev = to_ionic(ibmr->device);
+	struct ionic_mr *mr = to_ionic_mr(ibmr);
+	int err = mr->key == IONIC_DMA_KEY ? 0 : ionic_key_destroy(dev, mr->key);
+
+	if (!err)
+		ionic_mr_free(dev, mr);
+	return err;
+}
+
+/* Kernel QPs may use bus addresses without a region, so the device hears nothing of this one. */
+static struct ib_mr *ionic_get_dma_mr(struct ib_pd *ibpd, int access)
+{
+	struct ionic_mr *mr = kzalloc_obj(*mr, GFP_KERNEL);
+
+	static_assert(IONIC_DMA_KEY == 0);
+	return mr ? &mr->ibmr : ERR_PTR(-ENOMEM);
+}
+
+struct ionic_mw {
+	struct ib_mw ibmw;
+};
+
+static int ionic_alloc_mw(struct ib_mw *ibmw, struct ib_udata *udata)
+{
+	u16 flags = IONIC_MR_WINDOW | IONIC_MR_OWN_KEY;
+	struct ionic_admin_create_mr create = {
+		.map.table_index = cpu_to_le32(IONIC_ANY_INDEX),
+	};
+
+	if (ibmw->type == IB_MW_TYPE_2)
+		flags |= IONIC_MR_INVALIDATABLE;
+	create.flags = cpu_to_le16(flags);
+	return ionic_key_create(ibmw->pd, &create, &ibmw->rkey);
+}
+
+static int ionic_dealloc_mw(struct ib_mw *ibmw)
+{
+	return ionic_key_destroy(to_ionic(ibmw->device), ibmw->rkey);
+}
+
+const struct ib_device_ops ionic_mr_ops = {
+	.reg_user_mr = ionic_reg_user_mr,
+	.reg_user_mr_dmabuf = ionic_reg_dmabuf,
+	.rereg_user_mr = ionic_rereg_user_mr,
+	.dereg_mr = ionic_dereg_mr,
+	.get_dma_mr = ionic_get_dma_mr,
+	.alloc_mw = ionic_alloc_mw,
+	.dealloc_mw = ionic_dealloc_mw,
+	INIT_RDMA_OBJ_SIZE(ib_mw, ionic_mw, ibmw),
+};

@@ -1,0 +1,129 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/* Commands through the registers, for when there is no admin queue. */
+#include <linux/delay.h>
+
+#include "nic/nic.h"
+
+#define IONIC_RETRY_MS	250
+
+bool ionic_fw_running(const struct ionic_nic *nic, u8 *generation)
+{
+	u8 status = readb(&ionic_info(nic)->fw_status);
+
+	if (generation)
+		*generation = FIELD_GET(IONIC_FW_GENERATION, status);
+	return status != IONIC_FW_GONE && (status & IONIC_FW_RUNNING);
+}
+
+int ionic_status_errno(u8 status)
+{
+	switch (status) {
+	case IONIC_RC_SUCCESS:
+		return 0;
+	case IONIC_RC_BAD_VERSION:
+	case IONIC_RC_BAD_QID:
+	case IONIC_RC_BAD_QTYPE:
+	case IONIC_RC_BAD_ARGUMENT:
+	case IONIC_RC_RANGE:
+		return -EINVAL;
+	case IONIC_RC_DENIED:
+		return -EPERM;
+	case IONIC_RC_TRY_AGAIN:
+		return -EAGAIN;
+	case IONIC_RC_NO_MEMORY:
+	case IONIC_RC_NO_SPACE:
+		return -ENOMEM;
+	case IONIC_RC_BUSY:
+		return -EBUSY;
+	case IONIC_RC_EXISTS:
+		return -EEXIST;
+	case IONIC_RC_UNSUPPORTED:
+		return -EOPNOTSUPP;
+	default:
+		return -EIO;
+	}
+}
+
+static struct ionic_devcmd_regs __iomem *ionic_devcmd_regs(struct ionic_nic *nic)
+{
+	return nic->regs + IONIC_REGS_DEVCMD;
+}
+
+/* Runs the command that is in the registers, and returns its status or an errno. */
+static int ionic_devcmd_attempt(struct ionic_nic *nic, unsigned long deadline)
+{
+	struct ionic_devcmd_regs __iomem *regs = ionic_devcmd_regs(nic);
+
+	writel(0, &regs->done);
+	writel(1, &regs->doorbell);
+	while (ionic_fw_running(nic, NULL)) {
+		bool late = time_after(jiffies, deadline);
+
+		if (readl(&regs->done) & 1)
+			return readb(&regs->comp[offsetof(struct ionic_comp, status)]);
+		if (late)
+			return -ETIMEDOUT;
+		usleep_range(100, 200);
+	}
+	return -ENXIO;
+}
+
+static int ionic_devcmd_run(struct ionic_nic *nic, const union ionic_cmd *cmd)
+{
+	struct ionic_devcmd_regs __iomem *regs = ionic_devcmd_regs(nic);
+	unsigned long deadline = jiffies + IONIC_COMMAND_TIMEOUT;
+	int status;
+
+	if (!ionic_fw_running(nic, NULL))
+		return -ENXIO;
+
+	memcpy_toio(regs->cmd, cmd, sizeof(*cmd));
+	for (;;) {
+		status = ionic_devcmd_attempt(nic, deadline);
+		if (status != IONIC_RC_TRY_AGAIN || time_after(jiffies + HZ, deadline))
+			break;
+		msleep(IONIC_RETRY_MS);
+	}
+
+	/* Firmware that wakes up late must find nothing but a NOP. */
+	writel(0, &regs->doorbell);
+	writeb(IONIC_CMD_NOP, regs->cmd);
+
+	if (status < 0) {
+		ionic_nic_cut_off(nic, "a device command got no answer");
+		return status;
+	}
+	if (status)
+		dev_err(nic->dev, "device command %u failed with status %d\n", cmd->opcode, status);
+	return ionic_status_errno(status);
+}
+
+int ionic_devcmd(struct ionic_nic *nic, const union ionic_cmd *cmd, struct ionic_comp *comp)
+{
+	int err;
+
+	mutex_lock(&nic->devcmd_lock);
+	err = ionic_devcmd_run(nic, cmd);
+	if (!err && comp)
+		memcpy_fromio(comp, ionic_devcmd_regs(nic)->comp, sizeof(*comp));
+	mutex_unlock(&nic->devcmd_lock);
+	return err;
+}
+
+/* For commands that take or give data in the window. Either size may be 0. */
+int ionic_devcmd_data(struct ionic_nic *nic, const union ionic_cmd *cmd, const void *in,
+		      size_t in_size, void *out, size_t out_size)
+{
+	void __iomem *window = ionic_devcmd_regs(nic)->window;
+	int err;
+
+	mutex_lock(&nic->devcmd_lock);
+	/* Older firmware writes less than we read, and the rest must count as zero. */
+	memset_io(window, 0, out_size);
+	memcpy_toio(window, in, in_size);
+	err = ionic_devcmd_run(nic, cmd);
+	if (!err)
+		memcpy_fromio(out, window, out_size);
+	mutex_unlock(&nic->devcmd_lock);
+	return err;
+}

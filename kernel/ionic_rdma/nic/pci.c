@@ -1,0 +1,115 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/* The PCI driver: what a function keeps for as long as it is bound. */
+#include <linux/dma-mapping.h>
+#include <linux/module.h>
+
+#include "nic/nic.h"
+
+static int ionic_map_bars(struct ionic_nic *nic)
+{
+	struct resource *regs;
+	int bar, rank = 0;
+	int err;
+
+	for (bar = 0; bar < PCI_STD_NUM_BARS && rank < IONIC_BAR_COUNT; bar++) {
+		if (!(pci_resource_flags(nic->pdev, bar) & IORESOURCE_MEM))
+			continue;
+		nic->bars[rank++] = &nic->pdev->resource[bar];
+		if (!devm_request_mem_region(nic->dev, pci_resource_start(nic->pdev, bar),
+					     pci_resource_len(nic->pdev, bar), KBUILD_MODNAME))
+			return dev_err_probe(nic->dev, -EBUSY, "BAR %d is in use\n", bar);
+	}
+
+	regs = nic->bars[IONIC_BAR_REGS];
+	if (!nic->bars[IONIC_BAR_DOORBELLS] || resource_size(regs) < IONIC_REGS_MIN_SIZE)
+		return dev_err_probe(nic->dev, -ENODEV, "a BAR is missing or too small\n");
+
+	nic->regs = devm_ioremap(nic->dev, regs->start, IONIC_REGS_MIN_SIZE);
+	if (!nic->regs)
+		return -ENOMEM;
+
+	err = readl(&ionic_info(nic)->signature) == IONIC_SIGNATURE ? 0 : -ENODEV;
+	return err ? dev_err_probe(nic->dev, err, "the registers have no signature\n") : 0;
+}
+
+static int ionic_alloc_pages(struct ionic_nic *nic)
+{
+	nic->port_info = dmam_alloc_coherent(nic->dev, IONIC_INFO_PAGE_SIZE, &nic->port_info_dma,
+					     GFP_KERNEL);
+	nic->lif_info = dmam_alloc_coherent(nic->dev, IONIC_INFO_PAGE_SIZE, &nic->lif_info_dma,
+					    GFP_KERNEL);
+	/* A mapping holds its own reference, and so may outlive the driver. */
+	nic->clock = (void *)devm_get_free_pages(nic->dev, GFP_KERNEL | __GFP_ZERO, 0);
+	return nic->port_info && nic->lif_info && nic->clock ? 0 : -ENOMEM;
+}
+
+static void ionic_remove(struct pci_dev *pdev)
+{
+	struct ionic_nic *nic = pci_get_drvdata(pdev);
+
+	ionic_nic_down(nic, false);
+	ionic_eth_destroy(nic);
+}
+
+static int ionic_probe(struct pci_dev *pdev, const struct pci_device_id *id)
+{
+	struct ionic_nic *nic = devm_kzalloc(&pdev->dev, sizeof(*nic), GFP_KERNEL);
+	int err;
+
+	if (!nic)
+		return -ENOMEM;
+	nic->pdev = pdev;
+	nic->dev = &pdev->dev;
+	ionic_nic_init(nic);
+	pci_set_drvdata(pdev, nic);
+	dma_set_max_seg_size(nic->dev, UINT_MAX);
+
+	err = pcim_enable_device(pdev) ?:
+	      dma_set_mask_and_coherent(nic->dev, DMA_BIT_MASK(IONIC_DMA_BITS)) ?:
+	      ionic_map_bars(nic) ?:
+	      ionic_alloc_pages(nic) ?:
+	      ionic_eth_create(nic);
+	if (err)
+		return err;
+
+	err = ionic_nic_up(nic);
+	if (err)
+		ionic_remove(pdev);
+	return err;
+}
+
+/* Also for shutdown: the device would write its status pages into the next kernel. */
+static void ionic_quiesce(struct pci_dev *pdev)
+{
+	ionic_nic_down(pci_get_drvdata(pdev), true);
+}
+
+static void ionic_reset_done(struct pci_dev *pdev)
+{
+	ionic_nic_resume(pci_get_drvdata(pdev));
+}
+
+static const struct pci_error_handlers ionic_error_handlers = {
+	.reset_prepare = ionic_quiesce,
+	.reset_done = ionic_reset_done,
+};
+
+/* With no MODULE_DEVICE_TABLE, we never race the in-tree driver for a port at boot. */
+static const struct pci_device_id ionic_ids[] = {
+	{ PCI_DEVICE(IONIC_PCI_VENDOR, IONIC_PCI_DEVICE_PF) },
+	{ PCI_DEVICE(IONIC_PCI_VENDOR, IONIC_PCI_DEVICE_VF) },
+	{}
+};
+
+static struct pci_driver ionic_driver = {
+	.name = KBUILD_MODNAME,
+	.id_table = ionic_ids,
+	.probe = ionic_probe,
+	.remove = ionic_remove,
+	.shutdown = ionic_quiesce,
+	.err_handler = &ionic_error_handlers,
+};
+module_pci_driver(ionic_driver);
+
+MODULE_DESCRIPTION("RDMA driver for AMD Pensando ionic NICs");
+MODULE_LICENSE("Dual BSD/GPL");
