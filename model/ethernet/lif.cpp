@@ -1,0 +1,95 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+// The LIF's commands and doorbells. Its data path is in traffic.cpp.
+#include "ethernet/lif.hpp"
+
+#include <utility>
+
+#include "pci/identity.hpp"
+
+namespace ionic::model {
+namespace {
+
+// By logical type. Neither these nor the id equal the logical ones, so a driver must use what Q_INIT returns.
+constexpr std::array hardware_types{QueueType::admin, QueueType::notify, QueueType::rx, QueueType::tx};
+constexpr uint32_t hardware_id = 16;
+
+}  // namespace
+
+Lif::Lif(Chip& chip, Port& port, const Mac& mac, RunCommand run_command)
+    : chip_(chip),
+      port_(port),
+      mac_(mac),
+      run_command_(std::move(run_command)),
+      link_(chip, queues_[IONIC_QTYPE_NOTIFY]) {}
+
+void Lif::init(uint64_t info_page) {
+    require(info_page && info_page % page_size == 0, IONIC_RC_BAD_ADDRESS, "LIF info page");
+    chip_.lif_info = info_page;
+    link_.write_pages();
+}
+
+void Lif::reset() {
+    for (auto& queue : queues_) queue.reset();
+    filters_ = {};
+    chip_.lif_info = chip_.features = 0;
+    chip_.stats = {};
+}
+
+void Lif::get_attribute(uint8_t attribute, ionic_comp& result) const {
+    require(attribute == IONIC_LIF_ATTR_MAC, IONIC_RC_UNSUPPORTED);
+    store(result.mac, 0, mac_);
+}
+
+void Lif::set_attribute(const ionic_cmd_lif_attr& command, ionic_comp& result) {
+    switch (command.attr) {
+    case IONIC_LIF_ATTR_STATE:  // no DMA is in flight between commands, so there is nothing to quiesce
+    case IONIC_LIF_ATTR_NAME:
+        return;
+    case IONIC_LIF_ATTR_MTU:  // frames are limited by buffer space alone
+        return require(le32toh(command.mtu) <= max_frame_size - ETH_HLEN - vlan_tag_size, IONIC_RC_RANGE, "MTU");
+    case IONIC_LIF_ATTR_MAC:
+        throw Refusal{IONIC_RC_DENIED, "this would replace a physical function's permanent address"};
+    case IONIC_LIF_ATTR_FEATURES:
+        chip_.features = le64toh(command.features) & offered_features(chip_.options);
+        result.features = htole64(chip_.features);
+        return;
+    case IONIC_LIF_ATTR_STATS:
+        chip_.stats = {};
+        return chip_.stats_changed();
+    default:
+        throw Refusal{IONIC_RC_UNSUPPORTED};
+    }
+}
+
+ionic_comp_queue Lif::init_queue(const ionic_cmd_queue_init& command) {
+    require(command.qtype < IONIC_QTYPE_COUNT, IONIC_RC_BAD_QTYPE, "no such queue type");
+    require(command.index == 0, IONIC_RC_BAD_QID, "no such queue");
+    queues_[command.qtype].emplace(EthernetQueue(chip_, command));
+    return {.id = htole32(hardware_id), .qtype = uint8_t(hardware_types[command.qtype])};
+}
+
+void Lif::control_queue(const ionic_cmd_queue_control& command) {
+    require(command.qtype < IONIC_QTYPE_COUNT && command.index == 0 && queues_[command.qtype], IONIC_RC_BAD_QID,
+            "no such queue");
+    require(command.enable <= 1, IONIC_RC_UNSUPPORTED);
+    queues_[command.qtype]->enabled = command.enable;
+    run_queues();
+}
+
+void Lif::ring(const Doorbell& doorbell) {
+    auto& queue = queues_[std::ranges::find(hardware_types, doorbell.type) - hardware_types.begin()];
+    if (!queue || doorbell.queue != hardware_id || doorbell.ring != IONIC_RING_INDEX)
+        return chip_.reject(doorbell, "doorbell-queue", "no such queue");
+    queue->ring(doorbell);
+    run_queues();
+}
+
+void Lif::run_queues() {
+    if (std::exchange(running_, true)) return;  // a command has enabled a queue
+    for (auto& admin = queues_[IONIC_QTYPE_ADMIN]; admin && admin->has_work();)
+        admin->complete(run_command_(admin->descriptor<ionic_cmd>()));
+    for (auto& tx = queues_[IONIC_QTYPE_TX]; tx && tx->has_work();) transmit_one(*tx);
+    running_ = false;
+}
+
+}  // namespace ionic::model

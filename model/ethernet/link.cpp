@@ -1,0 +1,51 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+#include "ethernet/link.hpp"
+
+#include "pci/identity.hpp"
+
+namespace ionic::model {
+
+void Link::attach_port_page(uint64_t address) {
+    require(address && address % page_size == 0, IONIC_RC_BAD_ADDRESS, "port info page");
+    port_page_ = address;
+    write_pages();
+}
+
+void Link::write_pages() {
+    const uint8_t state = up() ? IONIC_LINK_UP : IONIC_LINK_DOWN;
+    const uint32_t speed = htole32(up() ? link_speed : 0);
+    if (port_page_) {
+        const ionic_port_info page{.config = port_identity().config,
+                                   .speed = speed,
+                                   .link = state,
+                                   .link_down_count = htole16(times_down_),
+                                   .module_state = IONIC_MODULE_READ,
+                                   .medium = IONIC_MEDIUM_COPPER,
+                                   .module_kind = htole16(IONIC_MODULE_400G_CR4)};
+        chip_.host.write(port_page_, bytes_of(page));
+    }
+    if (chip_.lif_info) {
+        const ionic_lif_info page{.last_event = htole64(last_event_),
+                                  .link = htole16(state),
+                                  .speed = speed,
+                                  .link_down_count = htole16(times_down_),
+                                  .stats = chip_.stats};
+        chip_.host.write(chip_.lif_info, bytes_of(page));
+    }
+}
+
+void Link::change(bool& condition, bool value) {
+    const bool was_up = up();
+    condition = value;
+    if (up() == was_up) return;
+    times_down_ += was_up;
+    ++last_event_;
+    write_pages();
+    if (notify_queue_ && notify_queue_->enabled)
+        notify_queue_->notify({.id = htole64(last_event_),
+                               .code = htole16(IONIC_NOTIFY_LINK),
+                               .link = htole16(up() ? IONIC_LINK_UP : IONIC_LINK_DOWN),
+                               .speed = htole32(up() ? link_speed : 0)});
+}
+
+}  // namespace ionic::model

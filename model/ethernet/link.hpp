@@ -1,0 +1,31 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+// The port's link state, and the status pages and events through which the host learns it.
+#pragma once
+
+#include "ethernet/queue.hpp"
+
+namespace ionic::model {
+
+class Link {
+public:
+    Link(Chip& chip, std::optional<EthernetQueue>& notify_queue) : chip_(chip), notify_queue_(notify_queue) {}
+
+    [[nodiscard]] bool up() const { return plugged_ && enabled_; }
+    void set_plugged(bool plugged) { change(plugged_, plugged); }
+    void set_enabled(bool enabled) { change(enabled_, enabled); }
+
+    void attach_port_page(uint64_t address);
+    void detach_port_page() { port_page_ = 0; }
+    void write_pages();
+
+private:
+    void change(bool& condition, bool value);
+
+    Chip& chip_;
+    std::optional<EthernetQueue>& notify_queue_;
+    bool plugged_ = true, enabled_ = true;
+    uint16_t times_down_ = 0;
+    uint64_t port_page_ = 0, last_event_ = 0;
+};
+
+}  // namespace ionic::model

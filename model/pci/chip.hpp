@@ -1,0 +1,76 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+// What the Ethernet and RDMA halves of one NIC share, and the numbers that its firmware has chosen.
+#pragma once
+
+#include <deque>
+
+#include "base/options.hpp"
+#include "base/violations.hpp"
+#include "ionic-commands.h"
+#include "ionic-ethernet.h"
+#include "ionic-fields.hpp"
+#include "pci/address_space.hpp"
+#include "pci/interrupt.hpp"
+
+namespace ionic::model {
+
+inline constexpr unsigned interrupt_count = 64;
+inline constexpr unsigned doorbell_pages = 1024;
+inline constexpr uint64_t page_size = 4096;
+inline constexpr uint64_t cmb_size = uint64_t{8} << 20;
+// Not 0, so that a driver that forgets it rings the wrong pages.
+inline constexpr unsigned hardware_lif = 1;
+inline constexpr uint32_t link_speed = 400'000;
+inline constexpr uint64_t tick_mask = (uint64_t{1} << 48) - 1;
+
+// Hardware queue types. The Ethernet ones differ from the logical types on purpose.
+enum class QueueType : uint8_t { rx, tx, admin, notify, rdma_admin, sq, rq, cq, eq };
+
+struct Doorbell {
+    Doorbell(QueueType type, uint32_t page, uint64_t word)
+        : type(type),
+          page(page),
+          queue(field_get(IONIC_DOORBELL_QID, word)),
+          ring(field_get(IONIC_DOORBELL_RING, word)),
+          index(field_get(IONIC_DOORBELL_INDEX, word)) {}
+
+    QueueType type;
+    uint32_t page, queue, ring, index;
+};
+
+class Chip {
+public:
+    Chip(unsigned number, const Options& options, Scheduler& scheduler, Violations& violations);
+
+    template <class... Parts>
+    void violation(const char* name, const Parts&... detail) {
+        violations_.report(name, text("NIC ", number_, ": ", detail...));
+    }
+
+    // Whether the doorbell came through its queue's own page and names one of its slots. If not, it is a violation.
+    bool accepts(const Doorbell& doorbell, uint32_t owner, uint32_t mask);
+    void reject(const Doorbell& doorbell, const char* name, const char* why);
+
+    // The clock counts nanoseconds.
+    [[nodiscard]] uint64_t ticks() const { return scheduler.now().count() & tick_mask; }
+    // Says that `stats` has changed, so that the host's copy follows soon.
+    void stats_changed();
+    void count(ionic_traffic& traffic, size_t bytes);
+
+    const Options& options;
+    Scheduler& scheduler;
+    AddressSpace host, cmb;
+    std::deque<Interrupt> interrupts;
+    std::function<void(unsigned vector)> send_interrupt;
+
+    uint64_t features = 0;
+    uint64_t lif_info = 0;  // the host's page, or 0 before LIF_INIT
+    ionic_lif_stats stats{};
+
+private:
+    unsigned number_;
+    Violations& violations_;
+    Task stats_writer_;
+};
+
+}  // namespace ionic::model

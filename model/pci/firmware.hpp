@@ -1,0 +1,31 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+// Runs the commands that arrive in the devcmd registers and on the Ethernet admin queue.
+#pragma once
+
+#include "pci/chip.hpp"
+
+namespace ionic::model {
+
+class Engine;
+class Lif;
+
+class Firmware {
+public:
+    Firmware(Chip& chip, Lif& lif, Engine& rdma) : chip_(chip), lif_(lif), rdma_(rdma) {}
+
+    ionic_comp run_devcmd(const ionic_cmd& command, WritableBytes window);
+    ionic_comp run_queued(const ionic_cmd& command) { return run_devcmd(command, {}); }
+    void reset();
+
+private:
+    void run_device_command(const ionic_cmd& command, WritableBytes window, ionic_comp& result);
+    void run_port_command(const ionic_cmd_port& command, ionic_comp& result);
+    void run_lif_command(const ionic_cmd& command, ionic_comp& result);
+
+    Chip& chip_;
+    Lif& lif_;
+    Engine& rdma_;
+    std::array<uint32_t, IONIC_PORT_ATTR_CLEAR_STATS + 1> port_attributes_{};
+};
+
+}  // namespace ionic::model

@@ -1,0 +1,46 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+// One NIC, as the host sees it through PCI and the wire through its port. It routes both to its two halves.
+#pragma once
+
+#include "ethernet/lif.hpp"
+#include "pci/config_space.hpp"
+#include "pci/firmware.hpp"
+#include "rdma/engine.hpp"
+
+namespace ionic::model {
+
+class Nic final : Port {
+public:
+    // The number makes the MAC address, so it must be unique on the wire.
+    Nic(unsigned number, const Options& options, Scheduler& scheduler, Violations& violations, Wire& wire);
+
+    // Accesses must lie within the size.
+    [[nodiscard]] uint64_t bar_size(ionic_bar bar) const;
+    void read(ionic_bar bar, uint64_t offset, WritableBytes into);
+    void write(ionic_bar bar, uint64_t offset, Bytes from);
+    void read_config(size_t offset, WritableBytes into) const { config_.read(offset, into); }
+    void write_config(size_t offset, Bytes from);
+    void reset();
+
+    Chip& chip() { return chip_; }
+    Lif& lif() { return lif_; }
+    [[nodiscard]] const Engine& rdma() const { return rdma_; }
+
+private:
+    void deliver(Bytes frame) override;
+    void read_registers(uint64_t offset, WritableBytes into);
+    void write_registers(uint64_t offset, Bytes from);
+    void write_doorbell(uint64_t offset, Bytes from);
+    void write_cmb(uint64_t offset, Bytes from);
+    Interrupt* interrupt_at(uint64_t offset, size_t size);
+
+    Chip chip_;
+    ConfigSpace config_;
+    Lif lif_;
+    Engine rdma_;
+    Firmware firmware_;
+    ionic_info_regs info_{};
+    ionic_devcmd_regs devcmd_{};
+};
+
+}  // namespace ionic::model

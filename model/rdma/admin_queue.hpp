@@ -1,0 +1,31 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+// The framing of RDMA admin commands.
+#pragma once
+
+#include "rdma/completion_queue.hpp"
+
+namespace ionic::model {
+
+class AdminQueue {
+public:
+    // Returns the length of any response that it wrote, or throws a Refusal.
+    using Run = std::function<uint32_t(uint8_t opcode, Bytes payload)>;
+
+    AdminQueue(Chip& chip, uint32_t id, Ring ring, uint32_t page, std::shared_ptr<CompletionQueue> cq, Run run)
+        : chip_(chip), id_(id), ring_(std::move(ring)), page_(page), cq_(std::move(cq)), run_(std::move(run)) {}
+
+    void ring(const Doorbell& doorbell);
+
+private:
+    bool run_one(uint32_t slots_waiting);
+
+    Chip& chip_;
+    uint32_t id_;
+    Ring ring_;
+    uint32_t page_;
+    std::shared_ptr<CompletionQueue> cq_;
+    Run run_;
+    uint32_t next_ = 0;
+};
+
+}  // namespace ionic::model

@@ -1,0 +1,72 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+#include "rdma/page_map.hpp"
+
+#include "ionic-queues.h"
+
+namespace ionic::model {
+
+PageMap::PageMap(AddressSpace& host, uint32_t count, uint64_t address, unsigned page_log2, uint64_t iova,
+                 uint64_t length)
+    : space_(&host), start_(address), page_log2_(page_log2) {
+    require(count > 0 || length == 0, IONIC_ADMIN_BAD_ATTRIBUTE, "no pages");
+    if (count < 2) return;
+
+    require(page_log2 < 64 && IONIC_DEFAULT_PAGE_SIZES >> page_log2 & 1, IONIC_ADMIN_BAD_ATTRIBUTE, "page size");
+    const uint64_t in_page = (uint64_t{1} << page_log2) - 1;
+    start_ = iova & in_page;
+    require(fits(start_, length, uint64_t{count} << page_log2), IONIC_ADMIN_BAD_ATTRIBUTE, "too few pages");
+    pages_.resize(count);
+    require(host.read(address, {reinterpret_cast<uint8_t*>(pages_.data()), count * sizeof(uint64_t)}),
+            IONIC_ADMIN_BAD_ATTRIBUTE);
+    for (uint64_t& page : pages_) {
+        page = le64toh(page);
+        require(!(page & in_page), IONIC_ADMIN_BAD_ATTRIBUTE, "a page address is not aligned");
+    }
+}
+
+uint64_t PageMap::address_of(uint64_t offset) const {
+    const uint64_t position = start_ + offset;
+    return pages_.empty() ? position : pages_[position >> page_log2_] + position % (uint64_t{1} << page_log2_);
+}
+
+template <class Span, class Copy>
+bool PageMap::page_by_page(uint64_t offset, Span bytes, Copy copy) const {
+    while (!bytes.empty()) {
+        const uint64_t address = address_of(offset), page = uint64_t{1} << (pages_.empty() ? 63 : page_log2_);
+        const size_t size = std::min(bytes.size(), page - address % page);
+        if (!(space_->*copy)(address, bytes.first(size))) return false;
+        offset += size;
+        bytes = bytes.subspan(size);
+    }
+    return true;
+}
+
+bool PageMap::read(uint64_t offset, WritableBytes into) const {
+    return page_by_page(offset, into, &AddressSpace::read);
+}
+
+bool PageMap::write(uint64_t offset, Bytes from) const { return page_by_page(offset, from, &AddressSpace::write); }
+
+bool PageMap::publish(uint64_t offset, Bytes entry) const {
+    return space_->publish(address_of(offset), entry, entry.size() - sizeof(uint32_t));
+}
+
+Ring::Ring(Chip& chip, EntryPool& pool, const Layout& layout, unsigned min_stride_log2, unsigned max_stride_log2)
+    : stride_log2(layout.stride_log2) {
+    require(layout.depth_log2 >= 1 && layout.depth_log2 <= IONIC_MAX_DEPTH_LOG2, IONIC_ADMIN_BAD_ATTRIBUTE,
+            "ring depth");
+    require(stride_log2 >= min_stride_log2 && stride_log2 <= max_stride_log2, IONIC_ADMIN_BAD_ATTRIBUTE, "ring stride");
+    mask = (1U << layout.depth_log2) - 1;
+    require(layout.count != 1 || layout.address % page_size == 0, IONIC_ADMIN_BAD_ATTRIBUTE, "ring alignment");
+    if (layout.in_cmb) {
+        require(chip.options.cmb && layout.count == 1 && fits(layout.address, size(), cmb_size),
+                IONIC_ADMIN_BAD_ATTRIBUTE, "the ring is outside the CMB");
+        cmb_offset = layout.address;
+        memory = PageMap(chip.cmb, layout.address);
+    } else {
+        entries = pool.reserve(layout.count);
+        memory = PageMap(chip.host, layout.count, layout.address, layout.page_log2, 0, size());
+    }
+}
+
+}  // namespace ionic::model
