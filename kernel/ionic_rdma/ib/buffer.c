@@ -12,14 +12,14 @@ void ionic_buffer_describe(struct ionic_buffer *buffer, u32 count, u64 address)
 	buffer->map.addr = cpu_to_le64(address);
 }
 
-/* Takes entries from the pool, and a table for them. Nothing else fails with -ENOSPC. */
-int ionic_buffer_reserve(struct ionic_rdma *dev, struct ionic_buffer *buffer, size_t ptes)
+/* Nothing else fails with -ENOSPC. */
+static int ionic_buffer_charge(struct ionic_rdma *dev, struct ionic_buffer *buffer, size_t ptes)
 {
 	u32 total = le32_to_cpu(dev->identity->ptes);
 	s64 used = atomic64_read(&dev->ptes);
 
 	do {
-		if (ptes > total - used) {
+		if (used + ptes > total) {
 			ibdev_warn_ratelimited(&dev->ibdev,
 					       "out of page-table entries: %zu wanted, %lld of %u in use; huge pages need fewer\n",
 					       ptes, used, total);
@@ -28,7 +28,21 @@ int ionic_buffer_reserve(struct ionic_rdma *dev, struct ionic_buffer *buffer, si
 	} while (!atomic64_try_cmpxchg(&dev->ptes, &used, used + ptes));
 
 	buffer->ptes = ptes;
-	return ionic_table_alloc(dev->nic->dev, &buffer->table, ptes);
+	return 0;
+}
+
+/* Takes entries from the pool, and a table for them. */
+int ionic_buffer_reserve(struct ionic_rdma *dev, struct ionic_buffer *buffer, size_t ptes)
+{
+	return ionic_buffer_charge(dev, buffer, ptes) ?:
+	       ionic_table_alloc(dev->nic->dev, &buffer->table, ptes);
+}
+
+/* Memory in one piece needs no table, but the device still keeps its address. */
+int ionic_buffer_whole(struct ionic_rdma *dev, struct ionic_buffer *buffer, dma_addr_t address)
+{
+	ionic_buffer_describe(buffer, 1, address);
+	return ionic_buffer_charge(dev, buffer, 1);
 }
 
 /* Takes over the umem, or passes on its error. */
@@ -50,11 +64,9 @@ int ionic_buffer_adopt(struct ionic_rdma *dev, struct ionic_buffer *buffer, stru
 	buffer->page_log2 = ilog2(page_size);
 	count = ib_umem_num_dma_blocks(umem, page_size);
 
-	if (count == 1) {
-		ionic_buffer_describe(buffer, 1, sg_dma_address(umem->sgt_append.sgt.sgl) +
-						 ib_umem_offset(umem));
-		return 0;
-	}
+	if (count == 1)
+		return ionic_buffer_whole(dev, buffer, sg_dma_address(umem->sgt_append.sgt.sgl) +
+						       ib_umem_offset(umem));
 
 	err = ionic_buffer_reserve(dev, buffer, count);
 	if (err)

@@ -55,8 +55,7 @@ static int ionic_cq_ring_map(struct ionic_rdma *dev, struct ionic_cq *cq, u32 ud
 		return ionic_buffer_pin_ring(dev, &cq->buffers[udma], desc, IB_ACCESS_LOCAL_WRITE);
 	}
 	err = ionic_ring_alloc(dev->nic->dev, ring, cq->ibcq.cqe + IONIC_CQ_SPARE, IONIC_CQE_LOG2);
-	ionic_buffer_describe(&cq->buffers[udma], 1, ring->dma);
-	return err;
+	return err ?: ionic_buffer_whole(dev, &cq->buffers[udma], ring->dma);
 }
 
 static void ionic_cq_ring_free(struct ionic_rdma *dev, struct ionic_cq *cq, u32 udma)

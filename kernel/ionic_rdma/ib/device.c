@@ -17,6 +17,7 @@ int ionic_create_control_queue(struct ionic_rdma *dev, enum ionic_cmd_opcode opc
 {
 	union ionic_cmd cmd = {};
 
+	atomic64_inc(&dev->ptes);
 	cmd.opcode = opcode;
 	cmd.rdma_queue.id = cpu_to_le32(ring->id);
 	cmd.rdma_queue.bound_to = cpu_to_le32(bound_to);
@@ -136,7 +137,7 @@ static void ionic_set_limits(struct ionic_rdma *dev)
 	limits->kernel_cap_flags = IBK_LOCAL_DMA_LKEY;
 	limits->page_size_cap = ionic_page_sizes(identity);
 	limits->max_mr_size = (u64)max(ptes, 1U) << __fls(limits->page_size_cap);
-	limits->max_fast_reg_page_list_len = min_t(u32, ptes, IONIC_MAX_FAST_REG);
+	limits->max_fast_reg_page_list_len = min_t(u32, ptes / 2, IONIC_MAX_FAST_REG);
 	limits->max_qp_wr = IONIC_MAX_WRS;
 	limits->max_cqe = IONIC_MAX_CQES;
 	limits->max_send_sge = clamp_t(u32, sges, 2, IONIC_MAX_SGES);

@@ -53,6 +53,7 @@ void ionic_table_free(struct device *dev, struct ionic_table *table);
 /* buffer.c */
 void ionic_buffer_describe(struct ionic_buffer *buffer, u32 count, u64 address);
 int ionic_buffer_reserve(struct ionic_rdma *dev, struct ionic_buffer *buffer, size_t ptes);
+int ionic_buffer_whole(struct ionic_rdma *dev, struct ionic_buffer *buffer, dma_addr_t address);
 int ionic_buffer_adopt(struct ionic_rdma *dev, struct ionic_buffer *buffer, struct ib_umem *umem,
 		       unsigned long page_sizes, u64 iova);
 int ionic_qdesc_check(const struct ionic_qdesc *desc, u32 entries, u8 least_stride_log2,

@@ -168,6 +168,10 @@ static int ionic_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask
 	enum ib_qp_state from, to;
 	int err;
 
+	/* A doorbell that is held back belongs to the state that the QP leaves. */
+	if (ionic_in_kernel(&qp->sq))
+		flush_work(&qp->release);
+
 	mutex_lock(&qp->lock);
 	from = mask & IB_QP_CUR_STATE ? attr->cur_qp_state : qp->state;
 	to = mask & IB_QP_STATE ? attr->qp_state : from;

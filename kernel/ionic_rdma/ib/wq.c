@@ -34,12 +34,11 @@ static int ionic_wq_create_kernel(struct ionic_rdma *dev, struct ionic_wq *wq,
 
 	if (err)
 		return err;
-	ionic_buffer_describe(&wq->buffer, 1, wq->ring.dma);
 	wq->max_sges = min_t(u32, dev->limits.max_send_sge,
 			     (BIT(wq->ring.stride_log2) - IONIC_WQE_PAYLOAD) /
 				     sizeof(struct ionic_sge));
 	wq->requests = kvcalloc(wq->ring.mask + 1, sizeof(*wq->requests), GFP_KERNEL);
-	return wq->requests ? 0 : -ENOMEM;
+	return wq->requests ? ionic_buffer_whole(dev, &wq->buffer, wq->ring.dma) : -ENOMEM;
 }
 
 /* After a failure too, the caller ends with ionic_wq_destroy(). */
