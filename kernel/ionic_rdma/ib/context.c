@@ -74,7 +74,7 @@ static int ionic_mmap_clock(struct ionic_rdma *dev, struct vm_area_struct *vma)
 	if (vma->vm_flags & (VM_WRITE | VM_EXEC))
 		return -EPERM;
 	vm_flags_clear(vma, VM_MAYWRITE | VM_MAYEXEC);
-	return vm_insert_page(vma, vma->vm_start, virt_to_page(dev->nic->clock));
+	return vm_insert_page(vma, vma->vm_start, virt_to_page(dev->nic->clock.page));
 }
 
 static int ionic_mmap(struct ib_ucontext *ibctx, struct vm_area_struct *vma)

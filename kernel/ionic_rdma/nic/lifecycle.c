@@ -126,6 +126,7 @@ static void ionic_nic_stop(struct ionic_nic *nic)
 
 	ionic_rdma_remove(nic);
 	ionic_eth_detach(nic);
+	ionic_clock_stop(nic);
 
 	for (i = nic->doorbells ? 0 : 1; i < ARRAY_SIZE(resets); i++)
 		if (ionic_plain_devcmd(nic, resets[i]) == -ETIMEDOUT)
@@ -231,6 +232,7 @@ void ionic_nic_init(struct ionic_nic *nic)
 	mutex_init(&nic->devcmd_lock);
 	mutex_init(&nic->lifq.lock);
 	init_waitqueue_head(&nic->lifq.wait);
+	mutex_init(&nic->clock.lock);
 	mutex_init(&nic->lifecycle);
 	INIT_DELAYED_WORK(&nic->watch, ionic_nic_watch);
 }

@@ -11,6 +11,7 @@
 
 #include <linux/interrupt.h>
 #include <linux/pci.h>
+#include <linux/ptp_clock_kernel.h>
 #include <linux/workqueue.h>
 
 #include "compat.h"
@@ -42,6 +43,14 @@ struct ionic_lifq {
 	u64 last_event;
 };
 
+struct ionic_clock {
+	struct mutex lock;		/* writing the page, and telling the device */
+	struct ionic_clock_page *page;
+	u32 nominal_mult;
+	struct ptp_clock_info info;
+	struct ptp_clock *ptp;
+};
+
 struct ionic_nic {
 	struct pci_dev *pdev;
 	struct device *dev;
@@ -53,7 +62,7 @@ struct ionic_nic {
 	dma_addr_t port_info_dma;
 	struct ionic_lif_info *lif_info;
 	dma_addr_t lif_info_dma;
-	struct ionic_clock_page *clock;
+	struct ionic_clock clock;
 	struct net_device *netdev;
 
 	/* Read anew at each start, since new firmware may differ. */
@@ -135,6 +144,7 @@ int ionic_queue_init(struct ionic_nic *nic, enum ionic_queue_type type, u16 flag
 /* clock.c */
 bool ionic_clock_offered(const struct ionic_nic *nic);
 void ionic_clock_start(struct ionic_nic *nic);
+void ionic_clock_stop(struct ionic_nic *nic);
 void ionic_clock_update(struct ionic_nic *nic);
 
 static inline bool ionic_has_clock(const struct ionic_nic *nic)

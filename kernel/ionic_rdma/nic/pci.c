@@ -39,8 +39,8 @@ static int ionic_alloc_pages(struct ionic_nic *nic)
 	nic->lif_info = dmam_alloc_coherent(nic->dev, IONIC_INFO_PAGE_SIZE, &nic->lif_info_dma,
 					    GFP_KERNEL);
 	/* A mapping holds its own reference, and so may outlive the driver. */
-	nic->clock = (void *)devm_get_free_pages(nic->dev, GFP_KERNEL | __GFP_ZERO, 0);
-	return nic->port_info && nic->lif_info && nic->clock ? 0 : -ENOMEM;
+	nic->clock.page = (void *)devm_get_free_pages(nic->dev, GFP_KERNEL | __GFP_ZERO, 0);
+	return nic->port_info && nic->lif_info && nic->clock.page ? 0 : -ENOMEM;
 }
 
 static void ionic_remove(struct pci_dev *pdev)
