@@ -1,1 +1,2 @@
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+add_subdirectory(driver)

@@ -1,0 +1,90 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+// Contexts: the sizes of their driver data, what they may map, and the events that they get.
+#include <poll.h>
+
+#include <cstring>
+#include <ranges>
+
+#include "fixture.hpp"
+#include "ionic-clock.h"
+
+namespace {
+
+using Contexts = DriverTest;
+using raw::page;
+
+int get_context(std::span<std::byte> response, const ionic_ctx_req& request = {}) {
+    const int error = raw::File().send(IB_USER_VERBS_CMD_GET_CONTEXT, raw::File::join(uint64_t{}, request), response);
+    if (!error) close(int(reinterpret_cast<const ib_uverbs_get_context_resp*>(response.data())->async_fd));
+    return error;
+}
+
+TEST_F(Contexts, TheResponseFitsOlderAndNewerProviders) {
+    constexpr size_t core = sizeof(ib_uverbs_get_context_resp), older = 32, newer = 56;
+    alignas(uint64_t) std::array<std::byte, 80> buffer{};
+    const auto untouched_from = [&] { return std::ranges::find(buffer | std::views::reverse, std::byte{0}).base(); };
+
+    buffer.fill(std::byte{0xff});
+    ASSERT_EQ(get_context(std::span(buffer).first(core + older)), 0);
+    EXPECT_EQ(untouched_from() - buffer.begin(), core + older);
+    EXPECT_EQ(std::memcmp(&buffer[core], &context->info, older), 0);
+
+    ASSERT_EQ(get_context(std::span(buffer).first(core + newer)), 0);
+    EXPECT_EQ(untouched_from() - buffer.begin(), core + newer);
+
+    EXPECT_EQ(get_context(std::span(buffer).first(core + older - 4)), EINVAL);
+    EXPECT_EQ(get_context(buffer, {{0, 1}}), EOPNOTSUPP);
+}
+
+TEST_F(Contexts, OnlyWhatWasOfferedCanBeMapped) {
+    const auto map = [&](size_t size, uint64_t offset) {
+        return raw::Mapping(size, PROT_WRITE, context->fd, offset).error;
+    };
+    EXPECT_EQ(map(page, context->info.dbell_offset), 0);
+    EXPECT_EQ(map(page, context->info.dbell_offset), 0);
+    EXPECT_EQ(map(2 * page, context->info.dbell_offset), EINVAL);
+    EXPECT_EQ(map(page, 100 * page), EINVAL);
+    EXPECT_EQ(map(page, uint64_t{1} << 50), EINVAL);
+}
+
+TEST_F(Contexts, TheClockPageIsReadOnlyAndTellsTheTime) {
+    const uint64_t offset = context->info.phc_offset;
+    ASSERT_NE(offset, 0);
+    EXPECT_EQ(raw::Mapping(page, PROT_READ | PROT_WRITE, context->fd, offset).error, EPERM);
+    const raw::Mapping clock(page, PROT_READ, context->fd, offset);
+    ASSERT_EQ(clock.error, 0);
+    EXPECT_NE(mprotect(clock.data, page, PROT_WRITE), 0);
+
+    const uint64_t nanoseconds = reinterpret_cast<const ionic_clock_page*>(clock.data)->nanoseconds;
+    EXPECT_NEAR(double(nanoseconds) / 1e9, double(time(nullptr)), 10);
+}
+
+TEST_F(Contexts, ArmingThroughTheKernelRaisesOneEvent) {
+    ASSERT_TRUE(context->info.rsvd & IONIC_CTX_RAISES_EVENTS);
+    const auto channel = context->call<raw::Reply<ib_uverbs_create_comp_channel_resp>>(
+        IB_USER_VERBS_CMD_CREATE_COMP_CHANNEL, ib_uverbs_create_comp_channel{});
+    auto request = context->cq_request();
+    request.core.comp_channel = int(channel.core.fd);
+    request.core.user_handle = 0xabcd;
+    const auto watched = context->create(request);
+
+    pollfd waiting{int(channel.core.fd), POLLIN};
+    ib_uverbs_comp_event_desc event{};
+    const auto arm = raw::File::join(ib_uverbs_req_notify_cq{watched.core.cq_handle});
+    ASSERT_EQ(context->send(IB_USER_VERBS_CMD_REQ_NOTIFY_CQ, arm), 0);
+    ASSERT_EQ(poll(&waiting, 1, 0), 1);
+    EXPECT_EQ(read(waiting.fd, &event, sizeof event), sizeof event);
+    EXPECT_EQ(event.cq_handle, 0xabcd);
+    EXPECT_EQ(poll(&waiting, 1, 0), 0);
+    close(waiting.fd);
+}
+
+TEST_F(Contexts, TheLinkGivesPortEvents) {
+    shell("modelctl link 0 down");
+    EXPECT_EQ(context->next_event(), IBV_EVENT_PORT_ERR);
+    EXPECT_EQ(raw::attribute("ports/1/state"), "1: DOWN");
+    shell("modelctl link 0 up");
+    EXPECT_EQ(context->next_event(), IBV_EVENT_PORT_ACTIVE);
+}
+
+}  // namespace
