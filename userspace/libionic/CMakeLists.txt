@@ -1,1 +1,35 @@
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+include(cmake/VerbsPrivate.cmake)
+
+add_library(ionic-glue OBJECT src/glue.c)
+set_target_properties(ionic-glue PROPERTIES POSITION_INDEPENDENT_CODE ON)
+target_link_libraries(ionic-glue PRIVATE ionic-abi verbs-private PkgConfig::IBVERBS)
+
+add_library(ionic SHARED
+  src/cmb.cpp
+  src/context.cpp
+  src/cq.cpp
+  src/direct_verbs.cpp
+  src/domain.cpp
+  src/membership.cpp
+  src/poll_verbs.cpp
+  src/post_verbs.cpp
+  src/qp.cpp
+  src/srq.cpp
+  src/threads.cpp
+  src/trouble.cpp
+  src/work_queue.cpp)
+target_include_directories(ionic PUBLIC include)
+target_link_libraries(ionic PUBLIC ionic-abi PkgConfig::IBVERBS PRIVATE ionic-glue)
+# Without exceptions the code needs nothing from libstdc++.
+target_compile_options(ionic PRIVATE -fno-exceptions -fno-rtti -fno-semantic-interposition -fno-strict-aliasing)
+set(version_script "${CMAKE_CURRENT_SOURCE_DIR}/src/libionic.map")
+target_link_options(ionic PRIVATE "LINKER:--version-script=${version_script}" "LINKER:--as-needed,-z,defs,-z,nodelete")
+set_target_properties(ionic PROPERTIES SOVERSION 1 LINK_DEPENDS "${version_script}")
+
+# The name under which libibverbs looks for a provider.
+set(provider_name "libionic-rdmav${VERBS_PRIVATE_ABI}.so")
+add_custom_command(TARGET ionic POST_BUILD
+  COMMAND "${CMAKE_COMMAND}" -E create_symlink "$<TARGET_SONAME_FILE_NAME:ionic>"
+          "$<TARGET_FILE_DIR:ionic>/${provider_name}"
+  VERBATIM)

@@ -1,0 +1,75 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+// Protection, parent and thread domains, and the ring memory that comes from them.
+#pragma once
+
+#include "context.hpp"
+
+namespace ionic {
+
+// Keeps a domain from being freed. Domain has a counter called `users`.
+struct Leave {
+    template <class Domain>
+    void operator()(Domain* domain) const {
+        --domain->users;
+    }
+};
+
+template <class Domain>
+using Use = std::unique_ptr<Domain, Leave>;
+
+template <class Domain>
+[[nodiscard]] Use<Domain> use(Domain* domain) {
+    if (domain) ++domain->users;
+    return Use<Domain>(domain);
+}
+
+struct ThreadDomain {
+    ibv_td verbs;
+    std::atomic<unsigned> users;
+};
+
+// Where new queues go.
+struct Placement {
+    uint8_t pipelines;
+    uint8_t sq_cmb, rq_cmb;  // IONIC_CMB_*
+};
+
+struct Domain {
+    ibv_pd verbs;
+    std::atomic<unsigned> users;
+    Placement placement;
+    // For a parent domain:
+    Use<Domain> wrapped;
+    Use<ThreadDomain> threads;
+    decltype(ibv_parent_domain_init_attr::alloc) allocate;
+    decltype(ibv_parent_domain_init_attr::free) release;
+    void* allocator_context;
+
+    [[nodiscard]] static Domain& of(ibv_pd* pd) { return detail::enclosing<Domain>(*pd); }
+};
+
+// The resource type that a parent domain's allocator is told.
+enum class RingKind : uint64_t { cq = (uint64_t{IONIC_DRIVER_ID} << 32) + 1, sq, rq };
+
+// A zeroed ring that the kernel can pin.
+class RingMemory {
+public:
+    RingMemory() = default;
+    RingMemory(const RingMemory&) = delete;
+    RingMemory& operator=(const RingMemory&) = delete;
+    ~RingMemory();
+
+    // Has more slots than `entries`, and fills whole pages. The domain, if any, must outlive it.
+    [[nodiscard]] bool allocate(Domain* domain, RingKind kind, uint32_t entries, unsigned stride_log2);
+
+    [[nodiscard]] const ionic_qdesc& descriptor() const { return descriptor_; }
+    [[nodiscard]] std::byte* start() const { return reinterpret_cast<std::byte*>(descriptor_.addr); }
+
+private:
+    ionic_qdesc descriptor_{};
+    Mapping own_pages_;
+    Domain* lender_ = nullptr;
+    RingKind kind_{};
+};
+
+}  // namespace ionic
