@@ -21,8 +21,9 @@ add_library(ionic SHARED
   src/work_queue.cpp)
 target_include_directories(ionic PUBLIC include)
 target_link_libraries(ionic PUBLIC ionic-abi PkgConfig::IBVERBS PRIVATE ionic-glue)
-# Without exceptions the code needs nothing from libstdc++.
-target_compile_options(ionic PRIVATE -fno-exceptions -fno-rtti -fno-semantic-interposition -fno-strict-aliasing)
+# Without exceptions the code needs nothing from libstdc++. Jump tables and vectorised field stores slow a post down.
+target_compile_options(ionic PRIVATE
+  -fno-exceptions -fno-rtti -fno-semantic-interposition -fno-strict-aliasing -fno-jump-tables -fno-tree-vectorize)
 set(version_script "${CMAKE_CURRENT_SOURCE_DIR}/src/libionic.map")
 target_link_options(ionic PRIVATE "LINKER:--version-script=${version_script}" "LINKER:--as-needed,-z,defs,-z,nodelete")
 set_target_properties(ionic PROPERTIES SOVERSION 1 LINK_DEPENDS "${version_script}")

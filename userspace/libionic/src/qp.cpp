@@ -84,7 +84,7 @@ void start_receives(Qp& qp, const ibv_qp_init_attr_ex& attr) {
     receives.source.receives = true;
     receives.records = rq.records;
     receives.index_limit = rq.ring.mask + 1;
-    receives.wc_flags = attr.qp_type == IBV_QPT_UD ? IBV_WC_GRH : 0;
+    receives.datagrams = attr.qp_type == IBV_QPT_UD;
 }
 
 int start(Qp& qp, const ibv_qp_init_attr_ex& attr, const ionic_qp_resp& granted) {

@@ -57,18 +57,16 @@ void fail_queues(QueuePairState& qp, bool receives_too) {
     if (receives) mail(qp.receives.source);
 }
 
-ibv_wc failed_completion(uint64_t wr_id, uint32_t status, ibv_wc_opcode opcode, uint32_t qp_num) {
+void set_failure(ibv_wc& wc, uint32_t status) {
     constexpr ibv_wc_status by_status[] = {IBV_WC_GENERAL_ERR,       IBV_WC_LOC_LEN_ERR,    IBV_WC_LOC_QP_OP_ERR,
                                            IBV_WC_LOC_PROT_ERR,      IBV_WC_WR_FLUSH_ERR,   IBV_WC_MW_BIND_ERR,
                                            IBV_WC_BAD_RESP_ERR,      IBV_WC_LOC_ACCESS_ERR, IBV_WC_REM_INV_REQ_ERR,
                                            IBV_WC_REM_ACCESS_ERR,    IBV_WC_REM_OP_ERR,     IBV_WC_RETRY_EXC_ERR,
                                            IBV_WC_RNR_RETRY_EXC_ERR, IBV_WC_GENERAL_ERR,    IBV_WC_LOC_QP_OP_ERR};
     static_assert(std::size(by_status) == IONIC_STATUS_BAD_SGL + 1);
-    return {.wr_id = wr_id,
-            .status = status < std::size(by_status) ? by_status[status] : IBV_WC_GENERAL_ERR,
-            .opcode = opcode,
-            .vendor_err = status,
-            .qp_num = qp_num};
+    wc.status = status < std::size(by_status) ? by_status[status] : IBV_WC_GENERAL_ERR;
+    wc.vendor_err = status;
+    wc.byte_len = 0;
 }
 
 // Sends. An offset counts from the oldest outstanding request.
@@ -131,12 +129,11 @@ bool report(SendProgress& sends, Output& out) {
     for (; count < sends.ready && !out.full(); ++count) {
         const uint32_t slot = slot_at(sends, count);
         const SendRecord& record = sends.records[slot];
-        const ibv_wc success = send_completion(record, qp_num);
         const __le64 index_time = sends.index_times ? sends.index_times[slot] : 0;
         if (record.flags & SendRecord::failed)
-            emit(out, failed_completion(record.wr_id, record.length_or_status, success.opcode, qp_num), index_time);
+            set_failure(emit(out, record, qp_num, index_time), record.length_or_status);
         else if (record.flags & SendRecord::signaled)
-            emit(out, success, index_time);
+            emit(out, record, qp_num, index_time);
     }
     const uint32_t scanned = std::min(count, sends.scanned);
     sends.scanned -= scanned;
@@ -156,7 +153,7 @@ bool report(ReceiveProgress& receives, Output& out) {
     for (; receives.flushed != posted && !out.full(); ++receives.flushed) {
         ReceiveRecord& record = receives.records[receives.flushed & ring.mask];
         if (lap_of(record) != lap_at(ring, receives.flushed)) continue;
-        emit(out, failed_completion(record.wr_id, IONIC_STATUS_FLUSHED, IBV_WC_RECV, receives.source.qp_num), 0);
+        set_failure(emit(out, record.wr_id, IBV_WC_RECV, 0, receives.source.qp_num, 0), IONIC_STATUS_FLUSHED);
         set_lap(record, 0);
     }
     return receives.flushed != posted;
@@ -183,7 +180,7 @@ void take_unusual(ReceiveProgress& receives, const ionic_cqe& cqe, uint32_t cont
     const bool error = control & IONIC_CQE_ERROR;
     if (ReceiveRecord* record = is_marker(qp, cqe, control) ? nullptr : named_receive(receives, cqe)) {
         const uint32_t status = error ? be32toh(cqe.status_or_length) : uint32_t{IONIC_STATUS_OK};
-        emit(out, failed_completion(record->wr_id, status, IBV_WC_RECV, receives.source.qp_num), cqe.recv.index_time);
+        set_failure(emit(out, record->wr_id, IBV_WC_RECV, 0, receives.source.qp_num, cqe.recv.index_time), status);
         set_lap(*record, 0);
     }
     if (error) qp.verbs->srq ? fail(qp) : flush(receives.source);

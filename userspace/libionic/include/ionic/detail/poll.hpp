@@ -67,16 +67,22 @@ template <class Progress>
     return reinterpret_cast<Progress*>(table.buckets[bucket_for(table, qp_num)]);
 }
 
-IONIC_INLINE void emit(Output& out, const ibv_wc& wc, __le64 index_time) {
-    *out.next++ = wc;
+// Writes a success in place: copying a struct just built would stall on its narrow stores.
+IONIC_INLINE ibv_wc& emit(Output& out, uint64_t wr_id, ibv_wc_opcode opcode, uint32_t length, uint32_t qp_num,
+                          const __le64& index_time) {
     if (out.ticks) *out.ticks = field_get(IONIC_CQE_TICKS, le64toh(index_time));
+    ibv_wc& wc = *out.next++;
+    std::memset(&wc, 0, sizeof wc);
+    wc.wr_id = wr_id;
+    wc.opcode = opcode;
+    wc.byte_len = length;
+    wc.qp_num = qp_num;
+    return wc;
 }
 
-[[nodiscard]] IONIC_INLINE ibv_wc send_completion(const SendRecord& record, uint32_t qp_num) {
-    return {.wr_id = record.wr_id,
-            .opcode = static_cast<ibv_wc_opcode>(record.flags & SendRecord::opcode),
-            .byte_len = record.length_or_status,
-            .qp_num = qp_num};
+IONIC_INLINE ibv_wc& emit(Output& out, const SendRecord& record, uint32_t qp_num, const __le64& index_time) {
+    const auto opcode = static_cast<ibv_wc_opcode>(record.flags & SendRecord::opcode);
+    return emit(out, record.wr_id, opcode, record.length_or_status, qp_num, index_time);
 }
 
 // What became of a CQE.
@@ -98,7 +104,7 @@ enum class Outcome { used, partly_used, unusual };
     uint32_t position = sends.released.peek();
     const uint32_t covered = (be32toh(cqe.send.msn) + sends.unnumbered - position) & msn_mask;
     uint32_t plain = sends.plain;
-    if (covered - 1 >= plain) {
+    if (covered - 1 >= plain) [[unlikely]] {
         plain = count_plain(sends);
         if (covered - 1 >= plain) [[unlikely]]
             return Outcome::unusual;
@@ -108,7 +114,7 @@ enum class Outcome { used, partly_used, unusual };
     do {
         const SendRecord& record = sends.records[position++ & sends.mask];
         if (!(record.flags & SendRecord::signaled)) continue;
-        emit(out, send_completion(record, qp_num), cqe.send.index_time);
+        emit(out, record, qp_num, cqe.send.index_time);
         if (out.full()) break;
     } while (position != last);
     sends.plain = plain_end - position;
@@ -125,7 +131,7 @@ enum class Outcome { used, partly_used, unusual };
     if (index_in(cqe.send.index_time) != slot || !orderly(sends) || position == pair_of(sends).sq.ring.posted.load() ||
         !(record.flags & SendRecord::local)) [[unlikely]]
         return Outcome::unusual;
-    if (record.flags & SendRecord::signaled) emit(out, send_completion(record, qp_num), cqe.send.index_time);
+    if (record.flags & SendRecord::signaled) emit(out, record, qp_num, cqe.send.index_time);
     ++sends.unnumbered;
     sends.released.store(position + 1);
     return Outcome::used;
@@ -144,22 +150,21 @@ enum class Outcome { used, partly_used, unusual };
     if (!record) [[unlikely]]
         return Outcome::unusual;
     const uint32_t source = be32toh(cqe.recv.source);
-    ibv_wc wc{.wr_id = record->wr_id,
-              .opcode = IBV_WC_RECV,
-              .byte_len = be32toh(cqe.status_or_length),
-              .qp_num = qp_num,
-              .src_qp = field_get(IONIC_RECV_QPN, source),
-              .wc_flags = receives.wc_flags,
-              .sl = static_cast<uint8_t>(be16toh(cqe.recv.vlan) >> priority_shift)};
-    if (const uint32_t operation = field_get(IONIC_RECV_OPERATION, source); operation != IONIC_RECV_SEND) {
-        if (operation > IONIC_RECV_WRITE_IMM) [[unlikely]]
-            return Outcome::unusual;
+    const uint32_t operation = field_get(IONIC_RECV_OPERATION, source);
+    if (operation > IONIC_RECV_WRITE_IMM) [[unlikely]]
+        return Outcome::unusual;
+    ibv_wc& wc = emit(out, record->wr_id, IBV_WC_RECV, be32toh(cqe.status_or_length), qp_num, cqe.recv.index_time);
+    if (receives.datagrams) {
+        wc.src_qp = field_get(IONIC_RECV_QPN, source);
+        wc.wc_flags = IBV_WC_GRH;
+        wc.sl = be16toh(cqe.recv.vlan) >> priority_shift;
+    }
+    if (operation != IONIC_RECV_SEND) {
         const bool invalidated = operation == IONIC_RECV_SEND_INV;
         wc.wc_flags |= invalidated ? IBV_WC_WITH_INV : IBV_WC_WITH_IMM;
         wc.imm_data = invalidated ? be32toh(cqe.recv.operand) : cqe.recv.operand;
         if (operation == IONIC_RECV_WRITE_IMM) wc.opcode = IBV_WC_RECV_RDMA_WITH_IMM;
     }
-    emit(out, wc, cqe.recv.index_time);
     set_lap(*record, 0);
     return Outcome::used;
 }
@@ -169,7 +174,7 @@ enum class Outcome { used, partly_used, unusual };
     const auto is_good = [control](ionic_cqe_type type) {
         return (control & (IONIC_CQE_TYPE | IONIC_CQE_ERROR)) == field_prep(IONIC_CQE_TYPE, type);
     };
-    if (is_good(IONIC_CQE_MSN)) {
+    if (is_good(IONIC_CQE_MSN)) [[likely]] {
         if (auto* sends = find<SendProgress>(cq.senders, qp_num)) return take_msn(*sends, cqe, qp_num, out);
     } else if (is_good(IONIC_CQE_RECV)) {
         if (auto* receives = find<ReceiveProgress>(cq.receivers, qp_num))

@@ -114,8 +114,8 @@ struct alignas(cache_line) ReceiveProgress {
     Source source;
     ReceiveRecord* records = nullptr;  // the QP's own, or its SRQ's
     uint32_t index_limit = 0;          // of a CQE that may succeed; 0 while flushing
-    uint32_t wc_flags = 0;             // of every completion
     uint32_t flushed = 0;              // the position that flushing has reached
+    bool datagrams = false;
 };
 
 struct QueuePairState {
