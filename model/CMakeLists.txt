@@ -44,9 +44,17 @@ add_library(model STATIC
 target_include_directories(model PUBLIC .)
 # The guest chooses most indices, so the standard library checks them too.
 target_compile_definitions(model PUBLIC IONIC_MODEL_VERSION="${PROJECT_VERSION}" _GLIBCXX_ASSERTIONS)
-target_compile_options(model PUBLIC -O2)
+target_compile_options(model PRIVATE -O2)
 target_link_libraries(model PUBLIC ionic-abi PkgConfig::MODEL_LIBS PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
 
 add_executable(ionic-model main.cpp)
 target_link_libraries(ionic-model PRIVATE model)
 install(TARGETS ionic-model)
+
+if(IONIC_TESTS)
+  find_package(rapidcheck REQUIRED)
+  add_executable(model-tests tests/rig.cpp tests/strictness_test.cpp tests/transport_test.cpp tests/vfio_test.cpp)
+  target_link_libraries(model-tests PRIVATE model GTest::gtest_main rapidcheck)
+  target_compile_options(model-tests PRIVATE -O1)
+  gtest_discover_tests(model-tests DISCOVERY_MODE PRE_TEST PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1")
+endif()

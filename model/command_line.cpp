@@ -76,7 +76,8 @@ std::variant<CommandLine, int> parse_command_line(int argc, const char* const* a
     add_live_options(app, line.options);
     try {
         app.parse(argc, argv);
-        if (line.nics.empty() && line.listen.empty()) throw CLI::RequiredError("--nic or --listen");
+        if (line.nics.empty() && line.listen.empty() && line.connect.empty())
+            throw CLI::RequiredError("--nic, --listen or --connect");
     } catch (const CLI::ParseError& error) {
         return app.exit(error) ? 2 : 0;
     }

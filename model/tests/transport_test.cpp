@@ -1,0 +1,198 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+// The reliable transport delivers every byte and runs every atomic exactly once, whatever the wire does to packets.
+#include <gtest/gtest.h>
+#include <rapidcheck/gtest.h>
+
+#include "rig.hpp"
+
+namespace ionic::model {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr uint64_t source = Driver::data, target = Driver::data + 0x100000, counter = Driver::data + 0x200000;
+
+uint64_t count(const Driver& driver, Counter which) { return driver.nic.rdma().counters()[which]; }
+
+Packet parsed(Bytes frame) {
+    Packet packet;
+    EXPECT_EQ(parse(frame, packet), Parsed::good);
+    return packet;
+}
+
+// Loses, repeats and corrupts some frames. A repeat comes later, behind frames that were sent after it.
+class Gremlin : Port {
+public:
+    Gremlin(Wire& wire, unsigned seed, unsigned percent) : Port(wire), random_(seed) {
+        wire.filter = [this, &wire, percent](Bytes frame) {
+            if (random_() % 100 >= percent) return false;
+            std::vector<uint8_t> copy(frame.begin(), frame.end());
+            const unsigned trick = random_() % 3;
+            if (trick == 1) copy[ETH_HLEN + random_() % (copy.size() - ETH_HLEN)] ^= 1 << random_() % 8;
+            // From a stranger's address, so that the switch does not learn to send the answers here.
+            copy[sizeof(Mac) + 1] = 0xee;
+            if (trick) transmit(copy);
+            return trick != 2;
+        };
+    }
+
+private:
+    void deliver(Bytes /*frame*/) override {}
+
+    std::minstd_rand random_;
+};
+
+RC_GTEST_PROP(Transport, AnyMixSurvivesABadWire, ()) {
+    const auto operations = *rc::gen::container<std::vector<std::pair<ionic_v2_opcode, uint32_t>>>(
+        rc::gen::pair(rc::gen::element(IONIC_V2_SEND, IONIC_V2_WRITE, IONIC_V2_READ, IONIC_V2_FETCH_ADD),
+                      rc::gen::inRange<uint32_t>(0, 10000)));
+    Rig rig;
+    const Gremlin gremlin(rig.wire, *rc::gen::arbitrary<unsigned>(), *rc::gen::inRange(0U, 7U));
+    rig.connect(*rc::gen::inRange<uint32_t>(mask24 - 300, mask24));
+    std::ranges::generate(rig.near.at(source, 10000 * operations.size()), std::minstd_rand(1));
+    std::ranges::generate(rig.far.at(source, 10000 * operations.size()), std::minstd_rand(2));
+
+    // Each request has its own 10,000 bytes at both ends.
+    for (size_t i = 0; i < operations.size(); ++i) {
+        const auto [opcode, size] = operations[i];
+        const uint64_t from = source + 10000 * i, to = target + 10000 * i;
+        if (opcode == IONIC_V2_SEND) rig.far.post_receive(to, size);
+        rig.near.post(opcode == IONIC_V2_FETCH_ADD ? rig.near.request(opcode, to, 8, counter)
+                      : opcode == IONIC_V2_READ    ? rig.near.request(opcode, to, size, from)
+                                                   : rig.near.request(opcode, from, size, to));
+    }
+    rig.settle();
+
+    uint64_t atomics = 0, sends = 0, last_msn = 0;
+    for (size_t i = 0; i < operations.size(); ++i) {
+        const auto [opcode, size] = operations[i];
+        Driver &from = opcode == IONIC_V2_READ ? rig.far : rig.near, &to = opcode == IONIC_V2_READ ? rig.near : rig.far;
+        sends += opcode == IONIC_V2_SEND;
+        if (opcode == IONIC_V2_FETCH_ADD)
+            RC_ASSERT(load<uint64_t>(rig.near.at(target + 10000 * i, 8)) == atomics++);
+        else
+            RC_ASSERT(std::ranges::equal(from.at(source + 10000 * i, size), to.at(target + 10000 * i, size)));
+    }
+    for (const ionic_cqe& cqe : rig.near.poll()) {
+        RC_ASSERT(status_of(cqe) == 0U && be32toh(cqe.send.msn) > last_msn);
+        last_msn = be32toh(cqe.send.msn);
+    }
+    RC_ASSERT(last_msn == operations.size());
+    RC_ASSERT(load<uint64_t>(rig.far.at(counter, 8)) == atomics);
+    RC_ASSERT(rig.far.poll().size() == sends);
+    RC_ASSERT(rig.seen().empty());
+}
+
+TEST(Transport, AMessageBecomesNumberedPacketsAcrossTheWrap) {
+    Rig rig;
+    rig.connect(mask24 - 1);
+    std::vector<std::tuple<uint32_t, uint32_t, size_t>> packets;
+    rig.wire.observer = [&](Bytes frame) {
+        const Packet packet = parsed(frame);
+        packets.emplace_back(packet.traits, packet.psn, packet.payload.size());
+    };
+    rig.near.post(rig.near.request(IONIC_V2_WRITE, source, 2049, target));
+    rig.settle();
+    EXPECT_EQ(packets, (decltype(packets){{Packet::write | Packet::first, mask24 - 1, 1024},
+                                          {Packet::write, mask24, 1024},
+                                          {Packet::write | Packet::last, 0, 1},
+                                          {Packet::acknowledge | Packet::only, 0, 0}}));
+}
+
+TEST(Transport, AGapCostsOneNakAndNoTimeout) {
+    Rig rig;
+    rig.connect();
+    rig.wire.filter = [frames = 0](Bytes) mutable { return ++frames == 3; };
+    rig.near.post(rig.near.request(IONIC_V2_WRITE, source, 8192, target));
+    rig.settle();
+    EXPECT_EQ(rig.near.poll().size(), 1U);
+    EXPECT_EQ(count(rig.near, Counter::retransmissions), 6U);
+    EXPECT_EQ(count(rig.near, Counter::ack_timeouts), 0U);
+    EXPECT_EQ(count(rig.far, Counter::tx_packets), 2U);
+}
+
+TEST(Transport, AReadResumesAtItsLostPacket) {
+    Rig rig;
+    rig.connect();
+    std::vector<std::pair<uint64_t, uint32_t>> requests;
+    rig.wire.filter = [&, frames = 0](Bytes frame) mutable {
+        if (const Packet packet = parsed(frame); packet.has(Packet::read)) requests.emplace_back(packet.address, packet.length);
+        return ++frames == 4;
+    };
+    rig.near.post(rig.near.request(IONIC_V2_READ, target, 5000, source));
+    rig.settle();
+    EXPECT_EQ(requests, (decltype(requests){{source, 5000}, {source + 2048, 2952}}));
+    EXPECT_EQ(rig.near.poll().size(), 1U);
+}
+
+TEST(Transport, AnAtomicWhoseAnswerIsLostRunsOnce) {
+    Rig rig;
+    rig.connect();
+    store(rig.far.at(counter, 8), 0, uint64_t{41});
+    rig.wire.filter = [frames = 0](Bytes) mutable { return ++frames == 2; };
+    rig.near.post(rig.near.request(IONIC_V2_FETCH_ADD, target, 8, counter));
+    rig.settle();
+    EXPECT_EQ(count(rig.far, Counter::rx_duplicates), 1U);
+    EXPECT_EQ(load<uint64_t>(rig.near.at(target, 8)), 41U);
+    EXPECT_EQ(load<uint64_t>(rig.far.at(counter, 8)), 42U);
+}
+
+// Returns the time of each attempt, and checks the CQEs that end them.
+std::vector<Time> attempts_until(Rig& rig, ionic_cqe_status status) {
+    std::vector<Time> times;
+    rig.wire.observer = [&](Bytes frame) {
+        if (parsed(frame).has(Packet::send)) times.push_back(rig.scheduler.now());
+    };
+    rig.near.post(rig.near.request(IONIC_V2_SEND, source, 8));
+    rig.settle();
+    std::vector<std::pair<uint32_t, uint32_t>> cqes;
+    for (const ionic_cqe& cqe : rig.near.poll()) cqes.emplace_back(type_of(cqe), status_of(cqe));
+    EXPECT_EQ(cqes, (decltype(cqes){
+                        {IONIC_CQE_MSN, status}, {IONIC_CQE_NPG, IONIC_STATUS_FLUSHED}, {IONIC_CQE_RECV, IONIC_STATUS_FLUSHED}}));
+    return times;
+}
+
+TEST(Transport, TimeoutsFollowTheAttributes) {
+    Rig rig;
+    rig.connect(0, 0x02);
+    rig.options.loss = 1;
+    EXPECT_EQ(attempts_until(rig, IONIC_STATUS_RETRIES_EXCEEDED), (std::vector<Time>{0ns, 4096ns * 1024, 4096ns * 2048}));
+}
+
+TEST(Transport, RnrWaitsFollowThePeersTimer) {
+    Rig rig;
+    rig.connect(0, 0x20);
+    EXPECT_EQ(attempts_until(rig, IONIC_STATUS_RNR_RETRIES_EXCEEDED), (std::vector<Time>{0us, 1280us, 2560us}));
+}
+
+TEST(Transport, ARateLimitPacesThePackets) {
+    Rig rig;
+    rig.connect();
+    const ionic_admin_modify_qp limit{.mask = htobe32(IBV_QP_RATE_LIMIT), .rate_limit = 8000, .id = Driver::qp};
+    ASSERT_EQ(rig.near.command(IONIC_ADMIN_MODIFY_QP, limit), 0U);
+    rig.near.post(rig.near.request(IONIC_V2_WRITE, source, 1'000'000, target));
+    rig.settle(990ms);
+    EXPECT_TRUE(rig.near.poll().empty());
+    rig.settle(20ms);
+    EXPECT_EQ(rig.near.poll().size(), 1U);
+}
+
+TEST(Transport, TheIcrcCoversAllButWhatRoutersChange) {
+    Rig rig;
+    rig.connect();
+    std::vector<uint8_t> frame;
+    rig.wire.filter = [&](Bytes sent) { return frame.assign(sent.begin(), sent.end()), true; };
+    rig.near.post(rig.near.request(IONIC_V2_WRITE, source, 5, target));
+    rig.settle(0s);
+    constexpr size_t udp_checksum = 40, reserved = 46;
+    for (size_t at = ETH_HLEN; at < frame.size(); ++at) {
+        Packet packet;
+        frame[at] ^= 0x10;
+        EXPECT_EQ(parse(frame, packet) == Parsed::good, at == udp_checksum || at == udp_checksum + 1 || at == reserved) << at;
+        frame[at] ^= 0x10;
+        EXPECT_NE(parse(Bytes(frame).first(at), packet), Parsed::good) << at;
+    }
+}
+
+}  // namespace
+}  // namespace ionic::model
