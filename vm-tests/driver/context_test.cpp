@@ -13,8 +13,8 @@ namespace {
 using Contexts = DriverTest;
 using raw::page;
 
-int get_context(std::span<std::byte> response, const ionic_ctx_req& request = {}) {
-    const int error = raw::File().send(IB_USER_VERBS_CMD_GET_CONTEXT, raw::File::join(uint64_t{}, request), response);
+int get_context(std::span<std::byte> response, const ionic_ctx_req& request = {}, const raw::File& file = {}) {
+    const int error = file.send(IB_USER_VERBS_CMD_GET_CONTEXT, raw::File::join(uint64_t{}, request), response);
     if (!error) close(int(reinterpret_cast<const ib_uverbs_get_context_resp*>(response.data())->async_fd));
     return error;
 }
@@ -45,6 +45,16 @@ TEST_F(Contexts, OnlyWhatWasOfferedCanBeMapped) {
     EXPECT_EQ(map(2 * page, context->info.dbell_offset), EINVAL);
     EXPECT_EQ(map(page, 100 * page), EINVAL);
     EXPECT_EQ(map(page, uint64_t{1} << 50), EINVAL);
+}
+
+TEST_F(Contexts, RunOutWithTheDoorbellPages) {
+    alignas(uint64_t) std::array<std::byte, sizeof(ib_uverbs_get_context_resp) + sizeof(ionic_ctx_resp)> response{};
+    std::deque<raw::File> files;
+    int error = 0;
+    while (!error && files.size() < 5000) error = get_context(response, {}, files.emplace_back());
+    EXPECT_EQ(error, ENOMEM);
+    files.pop_front();
+    EXPECT_EQ(get_context(response), 0);
 }
 
 TEST_F(Contexts, TheClockPageIsReadOnlyAndTellsTheTime) {

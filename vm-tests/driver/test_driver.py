@@ -31,7 +31,7 @@ STALLS = {
 
 @on(FULL)
 @pytest.mark.parametrize("suite", ["BadInput", "Cmb", "Contexts", "Pipelines", "Qps", "Recovery", "Regions",
-                                   "VastRegions"])
+                                   "DmaBufs", "VastRegions"])
 def test_uverbs(guest: Guest, suite: str) -> None:
     guest.gtest("driver-test", f"{suite}.*")
 
@@ -43,7 +43,7 @@ def test_uverbs_on_the_least_device(guest: Guest, cases: str) -> None:
 
 
 @on(BOUNCING)
-@pytest.mark.parametrize("cases", ["Limits.*-*Sizes:*PageTable*", "NoCmb.*", "Qps.Query*", "Regions.Keys*"])
+@pytest.mark.parametrize("cases", ["Limits.*", "NoCmb.*", "Qps.Query*", "Regions.Keys*"])
 def test_uverbs_through_bounce_buffers(guest: Guest, cases: str) -> None:
     guest.gtest("driver-test", cases)
 

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /* Adding, halting and removing the RDMA device, and the limits that it reports. */
+#include <linux/delay.h>
 #include <linux/module.h>
 #include <linux/sizes.h>
 #include <net/addrconf.h>
@@ -8,6 +9,7 @@
 
 #define IONIC_NAME_PATTERN	"ionic_%d"
 #define IONIC_MAX_FAST_REG	SZ_64K
+#define IONIC_FATAL_GRACE_MS	250
 /* ib_core takes a PD and a CQ for the GSI QP as soon as we register. */
 #define IONIC_GSI_SHARE		1
 
@@ -184,21 +186,28 @@ static int ionic_pools_init(struct ionic_rdma *dev)
 	u32 mrs = min_t(u32, le32_to_cpu(identity->mrs), FIELD_MAX(IONIC_KEY_INDEX) + 1);
 	u32 doorbell_pages = PFN_DOWN(offset_in_page(nic->doorbell_base) +
 				      nic->doorbell_pages * IONIC_DOORBELL_PAGE_SIZE);
+	int udma, err;
 
 	dev->retired_ahs = kvcalloc(BITS_TO_LONGS(ahs), sizeof(long), GFP_KERNEL);
 	if (!dev->retired_ahs)
 		return -ENOMEM;
 
 	/* The first doorbell page is ours, and the first key index stands for bus addresses. */
-	return ionic_ids_init(&dev->doorbell_ids, 1, doorbell_pages) ?:
-	       ionic_ids_init(&dev->pd_ids, 0, IONIC_MAX_PDS) ?:
-	       ionic_ids_init(&dev->mr_ids, 1, mrs) ?:
-	       ionic_ids_init(&dev->ah_ids, 0, ahs) ?:
-	       ionic_queue_ids_init(&dev->cq_ids, &identity->cq, 0, identity->udma_shift,
-				    nic->udmas) ?:
-	       ionic_queue_ids_init(&dev->qp_ids, &identity->sq, IONIC_GSI_QP + 1,
-				    identity->udma_shift, nic->udmas) ?:
-	       ionic_cmb_init(dev);
+	err = ionic_ids_init(&dev->doorbell_ids, 1, doorbell_pages) ?:
+	      ionic_ids_init(&dev->pd_ids, 0, IONIC_MAX_PDS) ?:
+	      ionic_ids_init(&dev->mr_ids, 1, mrs) ?:
+	      ionic_ids_init(&dev->ah_ids, 0, ahs) ?:
+	      ionic_queue_ids_init(&dev->cq_ids, &identity->cq, 0, identity->udma_shift,
+				   nic->udmas) ?:
+	      ionic_queue_ids_init(&dev->qp_ids, &identity->sq, IONIC_GSI_QP + 1,
+				   identity->udma_shift, nic->udmas);
+	if (err)
+		return err;
+
+	ionic_ids_start_anywhere(&dev->mr_ids);
+	for (udma = 0; udma < nic->udmas; udma++)
+		ionic_ids_start_anywhere(&dev->qp_ids.pools[udma]);
+	return ionic_cmb_init(dev);
 }
 
 static void ionic_pools_destroy(struct ionic_rdma *dev)
@@ -323,6 +332,10 @@ void ionic_rdma_remove(struct ionic_nic *nic)
 
 	if (!dev)
 		return;
+	/* Removed before it has seen the flushes, NVMe waits a minute for a goodbye. */
+	if (READ_ONCE(dev->halted))
+		msleep(IONIC_FATAL_GRACE_MS);
+
 	strscpy(nic->rdma_name, dev->ibdev.name, sizeof(nic->rdma_name));
 	ionic_set_registered(dev, false);
 	ionic_port_events_stop(dev);

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 #include <linux/bitmap.h>
+#include <linux/random.h>
 #include <linux/slab.h>
 
 #include "ib/rdma.h"
@@ -15,6 +16,13 @@ int ionic_ids_init(struct ionic_ids *ids, u32 first, u32 end)
 	ids->end = end;
 	ids->taken = kvcalloc(BITS_TO_LONGS(end), sizeof(long), GFP_KERNEL);
 	return ids->taken ? 0 : -ENOMEM;
+}
+
+/* For ids that go on the wire, where peers may remember those of the device's last life. */
+void ionic_ids_start_anywhere(struct ionic_ids *ids)
+{
+	if (ionic_ids_total(ids))
+		ids->next = ids->first + get_random_u32() % ionic_ids_total(ids);
 }
 
 void ionic_ids_destroy(struct ionic_ids *ids)

@@ -18,6 +18,7 @@ struct ionic_ids {
 };
 
 int ionic_ids_init(struct ionic_ids *ids, u32 first, u32 end);
+void ionic_ids_start_anywhere(struct ionic_ids *ids);
 void ionic_ids_destroy(struct ionic_ids *ids);
 int ionic_id_get(struct ionic_ids *ids);
 void ionic_id_put(struct ionic_ids *ids, u32 id);

@@ -152,8 +152,12 @@ static void ionic_qp_free(struct ionic_rdma *dev, struct ionic_qp *qp)
 			xa_erase(&queues[i]->cq->qps, qp->id);
 	/* This takes the CQs' locks, and so waits for any poll that still sees the QP. */
 	ionic_qp_enter(qp, IB_QPS_RESET);
-	for (i = 0; i < ARRAY_SIZE(queues); i++)
+	for (i = 0; i < ARRAY_SIZE(queues); i++) {
+		/* An event that came later could restart a poller that ib_free_cq() stopped. */
+		if (ionic_in_kernel(queues[i]))
+			flush_work(&queues[i]->cq->raise);
 		ionic_wq_destroy(dev, queues[i]);
+	}
 	ionic_qp_put_ids(dev, qp);
 }
 

@@ -24,8 +24,10 @@ static void ionic_lifq_read_events(struct ionic_nic *nic)
 		dma_rmb();		/* the id vouches for the rest */
 		lifq->last_event = id;
 		lifq->events.tail++;
-		if (le16_to_cpu(event->code) == IONIC_NOTIFY_RESET)
+		if (le16_to_cpu(event->code) == IONIC_NOTIFY_RESET) {
+			dev_warn(nic->dev, "the firmware announces a reset\n");
 			WRITE_ONCE(nic->broken, true);
+		}
 		ionic_nic_look(nic);
 	}
 }

@@ -2,6 +2,7 @@
 /* The PCI driver: what a function keeps for as long as it is bound. */
 #include <linux/dma-mapping.h>
 #include <linux/module.h>
+#include <linux/sizes.h>
 
 #include "nic/nic.h"
 
@@ -9,7 +10,6 @@ static int ionic_map_bars(struct ionic_nic *nic)
 {
 	struct resource *regs;
 	int bar, rank = 0;
-	int err;
 
 	for (bar = 0; bar < PCI_STD_NUM_BARS && rank < IONIC_BAR_COUNT; bar++) {
 		if (!(pci_resource_flags(nic->pdev, bar) & IORESOURCE_MEM))
@@ -28,8 +28,18 @@ static int ionic_map_bars(struct ionic_nic *nic)
 	if (!nic->regs)
 		return -ENOMEM;
 
-	err = readl(&ionic_info(nic)->signature) == IONIC_SIGNATURE ? 0 : -ENODEV;
-	return err ? dev_err_probe(nic->dev, err, "the registers have no signature\n") : 0;
+	if (readl(&ionic_info(nic)->signature) != IONIC_SIGNATURE)
+		return dev_err_probe(nic->dev, -ENODEV, "the registers have no signature\n");
+	return 0;
+}
+
+static int ionic_set_dma_limits(struct device *dev)
+{
+	int err = dma_set_mask_and_coherent(dev, DMA_BIT_MASK(IONIC_DMA_BITS));
+
+	/* The device has no limit of its own, but bounce buffers do. */
+	dma_set_max_seg_size(dev, min_t(size_t, dma_max_mapping_size(dev), SZ_2G));
+	return err;
 }
 
 static int ionic_alloc_pages(struct ionic_nic *nic)
@@ -62,10 +72,9 @@ static int ionic_probe(struct pci_dev *pdev, const struct pci_device_id *id)
 	nic->dev = &pdev->dev;
 	ionic_nic_init(nic);
 	pci_set_drvdata(pdev, nic);
-	dma_set_max_seg_size(nic->dev, UINT_MAX);
 
 	err = pcim_enable_device(pdev) ?:
-	      dma_set_mask_and_coherent(nic->dev, DMA_BIT_MASK(IONIC_DMA_BITS)) ?:
+	      ionic_set_dma_limits(nic->dev) ?:
 	      ionic_map_bars(nic) ?:
 	      ionic_alloc_pages(nic) ?:
 	      ionic_eth_create(nic);
