@@ -33,7 +33,8 @@ def across_guests(guest, server, client, port):
 @on(TWO_GUESTS)
 @pytest.mark.parametrize("provider, endpoint", [("verbs", "msg"), ("verbs;ofi_rxm", "rdm"), ("verbs;ofi_rxd", "rdm")])
 def test_fi_pingpong(guest, provider, endpoint):
-    program = f'fi_pingpong -p "{provider}" -e {endpoint} -c -I 10 -S 100000'
+    # By default, ofi_rxm sizes its CQ for 1,024 peers, which is more than a ring of this device holds.
+    program = f'FI_UNIVERSE_SIZE=16 fi_pingpong -p "{provider}" -e {endpoint} -c -I 10 -S 100000'
     with over_rdma(guest, [1_000_000, 1_000_000]):
         output = across_guests(guest, program, f"{program} 192.0.2.11", 47592)
     assert re.search(r"^97k +10 +=10 ", output, re.MULTILINE), output

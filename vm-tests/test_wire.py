@@ -31,10 +31,7 @@ def test_soft_roce_with_one_percent_loss(guest):
 
 
 def tshark(capture, *arguments):
-    # These guessers take random payloads for their own protocols.
-    guessers = ["rpcordma", "smb_direct", "iser", "nvme-rdma", "smc", "lnet", "infiniband_sdp", "fcoib"]
-    off = [word for name in guessers for word in ("--disable-protocol", name)]
-    return subprocess.run(["tshark", "-r", capture, *off, *arguments], check=True, capture_output=True, text=True).stdout
+    return subprocess.run(["tshark", "-r", capture, *arguments], check=True, capture_output=True, text=True).stdout
 
 
 def test_soft_roce_and_a_capture_of_it(tmp_path):

@@ -143,7 +143,8 @@ uint64_t Responder::run_atomic(const Packet& packet) {
 void Responder::repeat(const Packet& packet, uint64_t psn) {
     qp_.count(Counter::rx_duplicates);
     if (!packet.has(Packet::read | Packet::atomic)) {
-        if (packet.ack_request) queue_acknowledge(expected_ - 1, ack);
+        // Not the latest PSN: if that is a read's or an atomic's, Soft-RoCE completes it without its data.
+        if (packet.ack_request) queue_acknowledge(psn, ack);
         return;
     }
     // The requester has gone back, and will ask again for all that follows.

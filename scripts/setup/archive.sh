@@ -43,6 +43,12 @@ fetch_package() {
 	echo "$cache/archive/files/$file"
 }
 
+unpack_package() {
+	local file
+	file=$(fetch_package "$1")
+	dpkg-deb --fsys-tarfile "$file" | tar -x --no-same-owner --keep-directory-symlink -C "$root"
+}
+
 # fetch_upstream_tarball SOURCE VERSION: mirrors do not always have the other files of a source package.
 fetch_upstream_tarball() {
 	local uri file hash

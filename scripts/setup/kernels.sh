@@ -37,12 +37,11 @@ unpack_kernel() {
 
 # add_kernel NAME SERIES_PATTERN
 add_kernel() {
-	local release package file image folder=$root/boot/guest/$1
+	local release package image folder=$root/boot/guest/$1
 	release=$(newest_release "$2")
 	for package in $(archive apt-cache depends --important "linux-image-$release" "linux-headers-$release" |
 		grep -oE 'linux-(image|headers|kbuild|base|binary|modules)-[0-9].*[^>]' | grep -v unsigned | sort -u); do
-		file=$(fetch_package "$package")
-		dpkg-deb --fsys-tarfile "$file" | tar -x --no-same-owner --keep-directory-symlink -C "$root"
+		unpack_package "$package"
 	done
 	in_toolbox depmod "$release"
 

@@ -45,6 +45,9 @@ T swap_with_peer(const T& mine) {
 
 size_t size_of(uint32_t round) { return round < 4 ? 4095 * round + round / 2 : 1 + round * 7919 % slot; }
 
+// Wireshark guesses at what a datagram carries, and calls a tiny one malformed, whoever sent it.
+size_t datagram_size(uint32_t number) { return 4096 - number * 7919 % 4000; }
+
 std::vector<uint8_t> message(uint32_t seed, uint32_t round) {
     std::vector<uint8_t> bytes(slot);
     std::ranges::generate(bytes, std::minstd_rand(seed + round));
@@ -99,7 +102,7 @@ public:
         ibv_ah_attr route = verbs::route_to(peer_.ud);
         const auto ah = verbs::own(ibv_create_ah(pd_.get(), &route), "ibv_create_ah");
         for (uint32_t i = 0; i < datagrams; ++i) {
-            ibv_sge data = sge(&memory_.source[i % rounds], size_of(i) % 4097);
+            ibv_sge data = sge(&memory_.source[i % rounds], datagram_size(i));
             verbs::post_send(ud_.get(), {.sg_list = &data,
                                          .num_sge = 1,
                                          .opcode = IBV_WR_SEND_WITH_IMM,
@@ -111,7 +114,7 @@ public:
         swap_with_peer('.');
         unsigned arrived = 0;
         for (std::optional<ibv_wc> mail; arrived < datagrams && (mail = verbs::poll(ud_->recv_cq, 2s)); ++arrived) {
-            const size_t size = size_of(mail->imm_data) % 4097;
+            const size_t size = datagram_size(mail->imm_data);
             require(mail->status == IBV_WC_SUCCESS && mail->byte_len == grh_size + size && mail->src_qp == peer_.ud.qpn &&
                         !std::memcmp(&memory_.mail[mail->wr_id][grh_size], message(peer_.seed, mail->imm_data % rounds).data(), size),
                     "a wrong datagram");
@@ -171,6 +174,6 @@ int main(int argc, char** argv) try {
     exchange.run_rc();
     std::fprintf(stderr, "%s: RC checked; %u of %u datagrams arrived\n", argv[1], exchange.run_ud(), datagrams);
 } catch (const std::exception& error) {
-    std::fprintf(stderr, "exchange: %s\n", error.what());
+    std::fprintf(stderr, "exchange on %s: %s\n", argv[argc - 1], error.what());
     return 1;
 }

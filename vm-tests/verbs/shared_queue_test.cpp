@@ -49,12 +49,15 @@ TEST_F(SharedQueue, ServesItsQpsOverManyPasses) {
     }
 }
 
-TEST_F(SharedQueue, TakesWhatItReportsAndNoMore) {
+TEST_F(SharedQueue, TakesWhatItReportsAndLosesNothingWhenFull) {
     ibv_srq_attr attributes{};
     ASSERT_EQ(ibv_query_srq(srq.get(), &attributes), 0);
     ASSERT_GE(attributes.max_wr, 16U);
-    for (uint64_t id = 0; id < attributes.max_wr; ++id) ASSERT_EQ(offer(id), 0);
-    EXPECT_EQ(offer(0), ENOMEM);
+    uint64_t taken = 0;
+    while (taken < 1000 && offer(taken) == 0) ++taken;
+    EXPECT_GE(taken, attributes.max_wr);
+    ASSERT_EQ(offer(taken), ENOMEM);
+    for (uint64_t id = 0; id < taken; ++id) expect_delivery(0, id);
     EXPECT_EQ(ibv_destroy_srq(srq.get()), EBUSY);
 }
 

@@ -1,0 +1,40 @@
+# SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+# Every target sets the toolbox up first, if need be.
+KERNELS := 6.1 6.12 latest
+PYTEST := scripts/toolbox pytest-3 -p no:cacheprovider --durations=5
+
+.PHONY: all demo test lint unit-tests vm-tests bench soak format clean
+# Each step uses every core by itself.
+.NOTPARALLEL:
+
+all:
+	@scripts/build user
+	@for kernel in $(KERNELS); do echo "Building the module for kernel $$kernel"; scripts/build module $$kernel || exit; done
+
+demo:
+	@scripts/build user ionic-model placement
+	@scripts/vm --timeout 300 -- scripts/guest/demo </dev/null
+
+test: lint unit-tests vm-tests
+
+lint: all
+	scripts/toolbox scripts/lint
+
+unit-tests: all
+	scripts/toolbox ctest --test-dir build/toolbox --parallel $$(nproc) --output-on-failure --no-tests=error --timeout 120
+	$(PYTEST) abi/tests
+
+vm-tests: all
+	$(PYTEST) vm-tests
+
+soak: all
+	$(PYTEST) vm-tests -m soak
+
+bench: all
+	scripts/toolbox bench/run
+
+format:
+	scripts/toolbox scripts/lint format
+
+clean:
+	rm -rf build
