@@ -34,3 +34,11 @@ add_custom_command(TARGET ionic POST_BUILD
   COMMAND "${CMAKE_COMMAND}" -E create_symlink "$<TARGET_SONAME_FILE_NAME:ionic>"
           "$<TARGET_FILE_DIR:ionic>/${provider_name}"
   VERBATIM)
+
+if(IONIC_TESTS)
+  add_library(ionic-null-kernel OBJECT null_kernel/null_kernel.cpp)
+  target_include_directories(ionic-null-kernel PUBLIC null_kernel)
+  target_link_libraries(ionic-null-kernel PUBLIC ionic-abi PkgConfig::IBVERBS)
+  target_link_options(ionic-null-kernel INTERFACE -rdynamic)
+  add_subdirectory(tests)
+endif()
