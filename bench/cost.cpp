@@ -43,8 +43,8 @@ struct Workload {
         const std::map<std::string, std::string*> words{
             {"op", &op}, {"api", &api}, {"place", &place}, {"threads", &threads}};
         const std::map<std::string, unsigned*> numbers{
-            {"td", &td},     {"stamps", &stamps},       {"arm", &arm}, {"batch", &batch}, {"signal", &signal},
-            {"sges", &sges}, {"inline", &inline_bytes}, {"qps", &qps}, {"poll", &poll},   {"round", &round},
+            {"td", &td},        {"stamps", &stamps},       {"arm", &arm}, {"batch", &batch}, {"signal", &signal},
+            {"sges", &sges},    {"inline", &inline_bytes}, {"qps", &qps}, {"poll", &poll},   {"round", &round},
             {"rounds", &rounds}};
         const size_t equals = setting.find('=');
         const std::string key = setting.substr(0, equals), value = setting.substr(equals + 1);
@@ -69,14 +69,15 @@ public:
 
     void add_qp() {
         const unsigned depth = w_.threads == "split" ? 2 * w_.round : w_.round;
-        ibv_qp_init_attr_ex attr{.send_cq = cq_,
-                                 .recv_cq = cq_,
-                                 .srq = srq_,
-                                 .cap = {depth, depth, w_.sges, w_.sges, w_.inline_bytes},
-                                 .qp_type = w_.op == "datagram" ? IBV_QPT_UD : IBV_QPT_RC,
-                                 .comp_mask = IBV_QP_INIT_ATTR_PD | (extended_ ? IBV_QP_INIT_ATTR_SEND_OPS_FLAGS : 0U),
-                                 .pd = pd_,
-                                 .send_ops_flags = IBV_QP_EX_WITH_RDMA_WRITE};
+        ibv_qp_init_attr_ex attr{
+            .send_cq = cq_,
+            .recv_cq = cq_,
+            .srq = srq_,
+            .cap = {depth, depth, w_.sges, w_.sges, w_.inline_bytes},
+            .qp_type = w_.op == "datagram" ? IBV_QPT_UD : IBV_QPT_RC,
+            .comp_mask = IBV_QP_INIT_ATTR_PD | (extended_ ? unsigned{IBV_QP_INIT_ATTR_SEND_OPS_FLAGS} : 0U),
+            .pd = pd_,
+            .send_ops_flags = IBV_QP_EX_WITH_RDMA_WRITE};
         ibv_qp* qp = ibv_create_qp_ex(pd_->context, &attr);
         require(qp, "creating a QP");
         qps_.push_back({qp, extended_ ? ibv_qp_to_qp_ex(qp) : nullptr, &kernel_.queue_pairs.at(qp->qp_num)});
@@ -163,7 +164,7 @@ private:
         require(pd_, "opening the device");
         ibv_cq_init_attr_ex attr{.cqe = 4 * w_.round,
                                  .channel = ibv_create_comp_channel(context),
-                                 .wc_flags = w_.stamps ? IBV_WC_EX_WITH_COMPLETION_TIMESTAMP : 0U};
+                                 .wc_flags = w_.stamps ? unsigned{IBV_WC_EX_WITH_COMPLETION_TIMESTAMP} : 0U};
         if (w_.td) {
             ibv_td_init_attr td{};
             ibv_parent_domain_init_attr parent{.pd = pd_, .td = ibv_alloc_td(context, &td)};
@@ -196,7 +197,8 @@ private:
         recvs_.resize(w_.round);
         for (unsigned i = 0; i < w_.round; ++i) {
             const bool chained = (i + 1) % w_.batch;
-            const unsigned flags = ((i + 1) % w_.signal ? 0 : IBV_SEND_SIGNALED) | (w_.inline_bytes ? IBV_SEND_INLINE : 0);
+            const unsigned flags =
+                ((i + 1) % w_.signal ? 0 : IBV_SEND_SIGNALED) | (w_.inline_bytes ? IBV_SEND_INLINE : 0);
             recvs_[i] = {i, chained ? &recvs_[i + 1] : nullptr, sges_.data(), int(w_.sges)};
             sends_[i] = {i, chained ? &sends_[i + 1] : nullptr, sges_.data(), int(w_.sges), opcode, flags};
             sends_[i].wr.atomic = {64UL * i, key, 0, key};

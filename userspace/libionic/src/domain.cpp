@@ -61,8 +61,9 @@ ibv_pd* ionic_alloc_pd(ibv_context* context) {
 
 ibv_pd* ionic_alloc_parent_domain(ibv_context* context, ibv_parent_domain_init_attr* attr) {
     const bool allocates = attr->comp_mask & IBV_PARENT_DOMAIN_INIT_ATTR_ALLOCATORS;
-    if (attr->comp_mask & ~(IBV_PARENT_DOMAIN_INIT_ATTR_ALLOCATORS | IBV_PARENT_DOMAIN_INIT_ATTR_PD_CONTEXT) ||
-        !attr->pd || attr->pd->context != context || (attr->td && attr->td->context != context) ||
+    if (attr->comp_mask & ~(IBV_PARENT_DOMAIN_INIT_ATTR_ALLOCATORS | IBV_PARENT_DOMAIN_INIT_ATTR_PD_CONTEXT))
+        return fail_with(EOPNOTSUPP);
+    if (!attr->pd || attr->pd->context != context || (attr->td && attr->td->context != context) ||
         (allocates && attr->alloc && !attr->free))
         return fail_with(EINVAL);
 

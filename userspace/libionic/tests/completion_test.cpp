@@ -68,7 +68,8 @@ TEST(Completion, ReceivesCarryTheirDetailsInAnyOrder) {
     EXPECT_EQ(complete(qp, 3, 3 << 24), Fields(13, IBV_WC_RECV_RDMA_WITH_IMM, 77, IBV_WC_WITH_IMM, immediate, 0, 0));
     EXPECT_EQ(complete(qp, 1, 1 << 24), Fields(11, IBV_WC_RECV, 77, IBV_WC_WITH_INV, 0xa1b2c3d4, 0, 0));
     datagrams.receive(20);
-    EXPECT_EQ(complete(datagrams, 0, IONIC_RECV_IPV4 | 0x123456), Fields(20, IBV_WC_RECV, 77, IBV_WC_GRH, 0, 0x123456, 5));
+    EXPECT_EQ(complete(datagrams, 0, IONIC_RECV_IPV4 | 0x123456),
+              Fields(20, IBV_WC_RECV, 77, IBV_WC_GRH, 0, 0x123456, 5));
 }
 
 TEST(Completion, ExtendedPollingGivesEachRequestItsOwnTime) {
@@ -147,7 +148,8 @@ TEST(Flush, LocalErrorBehindAnUnfinishedRequest) {
         EXPECT_TRUE(sequel == silent || rig.poll().empty());
         if (sequel == acknowledged) complete_messages(qp.device, 1);
         if (sequel == marked) complete_slot(qp.device, 0, marker);
-        EXPECT_EQ(rig.poll(), (Dones{sequel == acknowledged ? Done{1} : flushed(1), {2, IBV_WC_LOC_PROT_ERR}, flushed(3)}));
+        EXPECT_EQ(rig.poll(),
+                  (Dones{sequel == acknowledged ? Done{1} : flushed(1), {2, IBV_WC_LOC_PROT_ERR}, flushed(3)}));
     }
 }
 
@@ -327,7 +329,8 @@ TEST(Arming, ReportsAndArmsEachRingAtOnce) {
     complete_messages(qp.device, 1);
     rig.poll();
     const auto word = [&](unsigned pipeline, uint64_t ring, uint64_t index) {
-        return uint64_t{cq_qtype} << 56 | uint64_t{rig.kernel.cqs[rig.cq->handle][pipeline].id} << 24 | ring << 16 | index;
+        return uint64_t{cq_qtype} << 56 | uint64_t{rig.kernel.cqs[rig.cq->handle][pipeline].id} << 24 | ring << 16 |
+               index;
     };
     const Trace traced = trace([&] {
         for (const int solicited : {0, 1, 0}) ibv_req_notify_cq(rig.cq, solicited);

@@ -153,11 +153,13 @@ private:
         for (; !sends_.empty() && (failed_ || sends_.front().done); sends_.pop_front()) {
             const Send& send = sends_.front();
             if (failed_)
-                due_sends_.push_back({send.position, send.position == failed_position ? IBV_WC_LOC_LEN_ERR : IBV_WC_WR_FLUSH_ERR});
+                due_sends_.push_back(
+                    {send.position, send.position == failed_position ? IBV_WC_LOC_LEN_ERR : IBV_WC_WR_FLUSH_ERR});
             else if (send.signals)
                 due_sends_.push_back({send.position});
         }
-        for (; failed_ && !receives_.empty(); receives_.pop_front()) due_receives_.push_back(flushed(receives_.front()));
+        for (; failed_ && !receives_.empty(); receives_.pop_front())
+            due_receives_.push_back(flushed(receives_.front()));
     }
 
     Qp qp_;

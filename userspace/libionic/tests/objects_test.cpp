@@ -64,7 +64,8 @@ TEST(DirectVerbs, RefuseAnotherProvidersObjects) {
     ibv_context* context = open_device();
     ASSERT_NE(context, nullptr) << "ibverbs-providers is not installed";
     ibv_pd* pd = ibv_alloc_pd(context);
-    EXPECT_EQ(ionic_dv_ctx_get_udma_count(context) | ionic_dv_ctx_get_udma_mask(context) | ionic_dv_pd_get_udma_mask(pd), 0);
+    EXPECT_EQ(
+        ionic_dv_ctx_get_udma_count(context) | ionic_dv_ctx_get_udma_mask(context) | ionic_dv_pd_get_udma_mask(pd), 0);
     EXPECT_EQ(ionic_dv_pd_set_udma_mask(pd, 1), EPERM);
     EXPECT_EQ(ionic_dv_pd_set_sqcmb(pd, false, false, false), EPERM);
     EXPECT_EQ(ionic_dv_pd_set_rqcmb(pd, false, false, false), EPERM);
@@ -122,7 +123,8 @@ TEST(DirectVerbs, ExpressNeedsAWindowOfTheRightSize) {
     ionic_dv_pd_set_sqcmb(rig.pd, true, true, false);
     const auto shape = [&](uint32_t inline_bytes) {
         const Qp qp = rig.make_qp({.cap = {1, 1, 1, 1, inline_bytes}});
-        return std::tuple(qp.device.sq.stride, qp.cap.max_inline_data, qp.device.request.sq_cmb, qp.device.request.rq_cmb);
+        return std::tuple(qp.device.sq.stride, qp.cap.max_inline_data, qp.device.request.sq_cmb,
+                          qp.device.request.rq_cmb);
     };
     EXPECT_EQ(shape(0), std::tuple(128U, 88U, express, plain_cmb)) << "a version 1 atomic fills 64 bytes";
     EXPECT_EQ(shape(96), std::tuple(128U, 96U, plain_cmb, plain_cmb));
@@ -136,22 +138,24 @@ TEST(Domains, RingsComeFromTheAllocatorAndGoBack) {
     Loans loans;
     ibv_td_init_attr td_attr{};
     ibv_td* td = rig.own(ibv_alloc_td(rig.context, &td_attr), ibv_dealloc_td);
-    ibv_pd* parent = make_parent(
-        rig, {.td = td,
-              .comp_mask = IBV_PARENT_DOMAIN_INIT_ATTR_ALLOCATORS | IBV_PARENT_DOMAIN_INIT_ATTR_PD_CONTEXT,
-              .alloc = [](ibv_pd*, void* book, size_t size, size_t alignment, uint64_t kind) -> void* {
-                  if (size > 1 << 20) return nullptr;
-                  if (size > 1 << 16) return IBV_ALLOCATOR_USE_DEFAULT;
-                  void* dirty = std::memset(std::aligned_alloc(alignment, size), 0xff, size);
-                  (*static_cast<Loans*>(book))[dirty] = kind - (uint64_t{21} << 32);
-                  return dirty;
-              },
-              .free = [](ibv_pd*, void* book, void* memory, uint64_t) {
-                  static_cast<Loans*>(book)->erase(memory);
-                  std::free(memory);
-              },
-              .pd_context = &loans});
-    ibv_cq* cq = ibv_cq_ex_to_cq(rig.make_cq({.cqe = 1, .comp_mask = IBV_CQ_INIT_ATTR_MASK_PD, .parent_domain = parent}));
+    ibv_pd* parent =
+        make_parent(rig, {.td = td,
+                          .comp_mask = IBV_PARENT_DOMAIN_INIT_ATTR_ALLOCATORS | IBV_PARENT_DOMAIN_INIT_ATTR_PD_CONTEXT,
+                          .alloc = [](ibv_pd*, void* book, size_t size, size_t alignment, uint64_t kind) -> void* {
+                              if (size > 1 << 20) return nullptr;
+                              if (size > 1 << 16) return IBV_ALLOCATOR_USE_DEFAULT;
+                              void* dirty = std::memset(std::aligned_alloc(alignment, size), 0xff, size);
+                              (*static_cast<Loans*>(book))[dirty] = kind - (uint64_t{21} << 32);
+                              return dirty;
+                          },
+                          .free =
+                              [](ibv_pd*, void* book, void* memory, uint64_t) {
+                                  static_cast<Loans*>(book)->erase(memory);
+                                  std::free(memory);
+                              },
+                          .pd_context = &loans});
+    ibv_cq* cq =
+        ibv_cq_ex_to_cq(rig.make_cq({.cqe = 1, .comp_mask = IBV_CQ_INIT_ATTR_MASK_PD, .parent_domain = parent}));
     const Qp qp = rig.make_qp({.send_cq = cq, .pd = parent});
     EXPECT_EQ(std::tuple(loans[qp.device.send_cq->base], loans[qp.device.sq.base], loans[qp.device.rq.base]),
               std::tuple(1U, 2U, 3U));
@@ -161,7 +165,8 @@ TEST(Domains, RingsComeFromTheAllocatorAndGoBack) {
     rig.kernel.refuse = [](uint32_t command) { return command == IB_USER_VERBS_CMD_CREATE_QP ? ENOSPC : 0; };
     EXPECT_EQ(qp_error(rig, {.pd = parent}), ENOSPC);
 
-    EXPECT_EQ(std::tuple(ibv_dealloc_td(td), ibv_dealloc_pd(parent), ibv_dealloc_pd(rig.pd)), std::tuple(EBUSY, EBUSY, EBUSY));
+    EXPECT_EQ(std::tuple(ibv_dealloc_td(td), ibv_dealloc_pd(parent), ibv_dealloc_pd(rig.pd)),
+              std::tuple(EBUSY, EBUSY, EBUSY));
     rig.destroy(qp.verbs), rig.destroy(cq);
     EXPECT_EQ(loans, Loans{});
 }
@@ -169,17 +174,23 @@ TEST(Domains, RingsComeFromTheAllocatorAndGoBack) {
 TEST(Limits, TheLargestQueuesExistAndOneMoreIsRefused) {
     Rig rig;
     EXPECT_EQ(qp_error(rig, {.cap = {65535, 65535, 8, 8, 480}}), 0);
-    for (const ibv_qp_cap& cap : {ibv_qp_cap{65536}, {1, 65536}, {1, 1, 31}, {1, 1, 1, UINT32_MAX}, {1, 1, 1, 1, 481},
+    for (const ibv_qp_cap& cap : {ibv_qp_cap{65536},
+                                  {1, 65536},
+                                  {1, 1, 31},
+                                  {1, 1, 1, UINT32_MAX},
+                                  {1, 1, 1, 1, 481},
                                   {1, 1, 1, 1, UINT32_MAX}})
         EXPECT_EQ(qp_error(rig, {.cap = cap}), EINVAL);
     EXPECT_EQ(qp_error(rig, {.type = IBV_QPT_UC}), EOPNOTSUPP);
-    for (const uint32_t entries : {0, 65435, 65436}) EXPECT_EQ(cq_error(rig, {.cqe = entries}), entries == 65435 ? 0 : EINVAL);
+    for (const uint32_t entries : {0, 65435, 65436})
+        EXPECT_EQ(cq_error(rig, {.cqe = entries}), entries == 65435 ? 0 : EINVAL);
     EXPECT_EQ(rig.kernel.srqs.at(rig.make_srq(65535)->handle).mask, 65535U);
 }
 
 TEST(Limits, CqFlagsAreHonouredOrRefused) {
     Rig rig;
-    ibv_cq_init_attr_ex attr{.cqe = 1, .comp_mask = IBV_CQ_INIT_ATTR_MASK_FLAGS, .flags = IBV_CREATE_CQ_ATTR_SINGLE_THREADED};
+    ibv_cq_init_attr_ex attr{
+        .cqe = 1, .comp_mask = IBV_CQ_INIT_ATTR_MASK_FLAGS, .flags = IBV_CREATE_CQ_ATTR_SINGLE_THREADED};
     EXPECT_EQ(cq_error(rig, attr), 0);
     attr.flags = IBV_CREATE_CQ_ATTR_IGNORE_OVERRUN;
     EXPECT_EQ(cq_error(rig, attr), EOPNOTSUPP);

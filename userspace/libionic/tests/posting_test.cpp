@@ -92,7 +92,8 @@ TEST(Posting, DatagramsThroughBothInterfaces) {
     ibv_send_wr wr{1, nullptr, &sge, 1, IBV_WR_SEND};
     wr.wr.ud = {rig.make_ah(), 0xabcdef, 0x11223344};
     const __be32 id = htobe32(wr.wr.ud.ah->handle);
-    expect_wqe(qp, wr, "2001001000000000 " + hex(&id, 4) + "00abcdef 1122334400000008 " + one_sge + " " + zero + " " + zero);
+    expect_wqe(qp, wr,
+               "2001001000000000 " + hex(&id, 4) + "00abcdef 1122334400000008 " + one_sge + " " + zero + " " + zero);
 
     wr.opcode = IBV_WR_RDMA_WRITE;
     EXPECT_EQ(qp.post(wr), EINVAL);
@@ -113,9 +114,11 @@ TEST(Posting, WindowsBindAndUnbind) {
     ibv_mw* first = rig.own(ibv_alloc_mw(rig.pd, IBV_MW_TYPE_1), ibv_dealloc_mw);
     ibv_mw* second = rig.own(ibv_alloc_mw(rig.pd, IBV_MW_TYPE_2), ibv_dealloc_mw);
     mr->lkey = lkey, first->rkey = 0x7700, second->rkey = 0x8800;
-    const std::string range = "0000112233445566 0000000000000040 00001234", rest = "0000 " + zero + " " + zero + " " + zero;
+    const std::string range = "0000112233445566 0000000000000040 00001234",
+                      rest = "0000 " + zero + " " + zero + " " + zero;
 
-    ibv_send_wr wr{.opcode = IBV_WR_BIND_MW, .bind_mw = {second, 0x8842, {mr, local_address, 64, IBV_ACCESS_REMOTE_READ}}};
+    ibv_send_wr wr{.opcode = IBV_WR_BIND_MW,
+                   .bind_mw = {second, 0x8842, {mr, local_address, 64, IBV_ACCESS_REMOTE_READ}}};
     expect_wqe(qp, wr, "0842001000008800 " + range + "c004" + rest);
     ibv_mw_bind bind{.bind_info = wr.bind_mw.bind_info};
     EXPECT_EQ(ibv_bind_mw(qp.verbs, first, &bind), 0);
@@ -324,7 +327,8 @@ TEST(Cmb, WqesArriveWithTheRightDoorbell) {
 
 TEST(Cmb, EveryStoreWidthOfThisCpuCopiesWholeSlots) {
     for (int stores = 0; stores <= int(ionic::widest_stores()); ++stores) {
-        if (ionic::Stores(stores) == ionic::Stores::bytes64 && ionic::widest_stores() == ionic::Stores::direct) continue;
+        if (ionic::Stores(stores) == ionic::Stores::bytes64 && ionic::widest_stores() == ionic::Stores::direct)
+            continue;
         alignas(64) uint8_t from[1024], to[1024]{};
         std::iota(std::begin(from), std::end(from), 1);
         volatile uint64_t bell = 0;
@@ -348,8 +352,11 @@ TEST(Cmb, FencesAndDoorbellsForAListOfThree) {
         size_t fences, doorbells;
     };
     const size_t direct = ionic::widest_stores() == ionic::Stores::direct;
-    for (const Case& each : {Case{false, false, 0, 0, 1}, {true, false, IONIC_CMB_WC, 1, 1}, {true, true, IONIC_CMB_WC, 3, 0},
-                             {true, false, IONIC_CMB_UC, direct, 1}, {true, true, IONIC_CMB_UC, 3 * direct, 0}}) {
+    for (const Case& each : {Case{false, false, 0, 0, 1},
+                             {true, false, IONIC_CMB_WC, 1, 1},
+                             {true, true, IONIC_CMB_WC, 3, 0},
+                             {true, false, IONIC_CMB_UC, direct, 1},
+                             {true, true, IONIC_CMB_UC, 3 * direct, 0}}) {
         Rig rig({.cmb_mapping = each.mapping});
         ionic_dv_pd_set_sqcmb(rig.pd, each.enable, each.express, true);
         const Qp qp = rig.make_qp();

@@ -78,7 +78,8 @@ Rig::~Rig() {
 }
 
 void Rig::destroy(void* object) {
-    const auto entry = std::find_if(cleanups_.rbegin(), cleanups_.rend(), [&](auto& each) { return each.first == object; });
+    const auto entry =
+        std::find_if(cleanups_.rbegin(), cleanups_.rend(), [&](auto& each) { return each.first == object; });
     EXPECT_EQ(entry->second(), 0);
     cleanups_.erase(entry.base() - 1);
 }
