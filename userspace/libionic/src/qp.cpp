@@ -61,7 +61,7 @@ void start_sends(Qp& qp, const ibv_qp_init_attr_ex& attr) {
     SendQueue& sq = qp.state.sq;
     sq.records = qp.send_records.get();
     sq.operations = operations[Context::of(attr.pd->context).device.version - 1][attr.qp_type == IBV_QPT_UD].data();
-    sq.forced_flags = any_request | (attr.sq_sig_all ? IBV_SEND_SIGNALED : 0);
+    sq.forced_flags = attr.sq_sig_all ? IBV_SEND_SIGNALED : 0;
     sq.color_factor = head_flags(IONIC_WQE_COLOR) >> sq.ring.depth_log2;
     sq.last_local.store(UINT32_MAX);
     sq.max_inline = qp.sq.max_inline();

@@ -191,6 +191,7 @@ void take_unusual(CompletionQueue& cq, CompletionRing& ring, Output& out) {
     const uint32_t position = ring.consumed.peek();
     ionic_cqe& cqe = cqe_at(ring, position);
     const uint32_t control = control_of(cqe);
+    after_color();
     const uint32_t qp_num = field_get(IONIC_CQE_QID, control);
     if (field_get(IONIC_CQE_TYPE, control) == IONIC_CQE_RECV) {
         if (auto* receives = find<ReceiveProgress>(cq.receivers, qp_num)) take_unusual(*receives, cqe, control, out);

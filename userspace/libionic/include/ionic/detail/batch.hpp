@@ -19,19 +19,20 @@ public:
     // Adds a request with no data. `describe` gives it what the opcode needs, and may refuse it.
     template <ibv_wr_opcode opcode, ibv_qp_type type, class Describe>
     IONIC_INLINE void add(SendQueue& sq, uint32_t flags, uint64_t wr_id, Describe describe) {
-        constexpr Operation kind = make_operations(2, type)[opcode];
-        constexpr uint8_t expects = setters_for(kind);
-        const Operation& operation = sq.operations[opcode];
-        const uint32_t position = position_;
+        constexpr Operation kind = make_operations(2, type)[operation_index(opcode, 0)];
+        constexpr Operation inlined = make_operations(2, type)[operation_index(opcode, IBV_SEND_INLINE)];
+        constexpr uint8_t expects = setters_for(kind.body) | (inlined.body == Body::refused ? 0 : bytes);
         // The choice of setter makes a request inline, not the flag.
-        flags = (flags & ~IBV_SEND_INLINE) | sq.forced_flags;
-        if (flags & operation.refused_flags) [[unlikely]]
+        const Operation& operation =
+            sq.operations[operation_index(opcode, (flags & ~IBV_SEND_INLINE) | sq.forced_flags)];
+        const uint32_t position = position_;
+        if (operation.body == Body::refused) [[unlikely]]
             return fail(EINVAL);
         if (!has_room(sq, position)) [[unlikely]]
             return fail(why_no_room(sq.ring));
         if constexpr (kind.record_flags & SendRecord::local) sq.last_local.store(position);
 
-        Request request(sq, position, operation, flags, wr_id);
+        Request request(sq, position, operation, wr_id);
         request.finish_empty();
         position_ = position + 1;
         expects_ = expects;
@@ -45,7 +46,7 @@ public:
             return check(request_.finish_sges(sq, list, count));
         if (!take(result, result)) return fail(EINVAL);
         --owed_;
-        check(request_.finish_atomic(sq.operations[IBV_WR_ATOMIC_FETCH_AND_ADD].body, list, count));
+        check(request_.finish_atomic(sq.operations[operation_index(IBV_WR_ATOMIC_FETCH_AND_ADD, 0)].body, list, count));
     }
 
     IONIC_INLINE void set_inline(const SendQueue& sq, const ibv_data_buf* buffers, size_t count) {
@@ -75,11 +76,10 @@ public:
 private:
     static constexpr uint8_t sges = 1, bytes = 2, result = 4, destination = 8;
 
-    static constexpr uint8_t setters_for(const Operation& kind) {
-        if (kind.body == Body::invalidate || kind.body == Body::bind) return 0;
-        if (kind.body == Body::atomic_v2) return result;
-        return sges | (kind.refused_flags & IBV_SEND_INLINE ? 0 : bytes) |
-               (kind.body == Body::datagram ? destination : 0);
+    static constexpr uint8_t setters_for(Body body) {
+        if (body == Body::invalidate || body == Body::bind) return 0;
+        if (body == Body::atomic_v2) return result;
+        return body == Body::datagram ? sges | destination : sges;
     }
 
     // Whether the latest request still expects `setter`. If so, it expects none of `used` afterwards.

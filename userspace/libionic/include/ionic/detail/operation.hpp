@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-// What each verbs opcode means on a given firmware and QP type.
+// What each verbs opcode and its flags mean on a given firmware and QP type.
 #pragma once
 
 #include <array>
@@ -9,21 +9,29 @@
 namespace ionic::detail {
 
 // The layout of a send WQE after its header.
-enum class Body : uint8_t { rdma, send, send_invalidate, datagram, atomic_v1, atomic_v2, invalidate, bind };
-
-// Among every queue's forced flags, so that one test refuses both bad flags and opcodes that the QP lacks.
-inline constexpr uint32_t any_request = 1U << 31;
+enum class Body : uint8_t { refused, rdma, send, send_invalidate, datagram, atomic_v1, atomic_v2, invalidate, bind };
 
 struct Operation {
-    uint32_t refused_flags = any_request;
-    uint32_t immediate_mask = 0;
-    uint32_t head = 0;
-    Body body = Body::rdma;
+    uint32_t head = 0;  // with the colour of a ring's first lap
+    Body body = Body::refused;
     uint8_t record_flags = 0;
+    int8_t immediate_mask = 0;  // all ones or none
 };
 
-inline constexpr unsigned operation_count = IBV_WR_SEND_WITH_INV + 1;
-using Operations = std::array<Operation, operation_count>;
+inline constexpr unsigned opcode_count = IBV_WR_SEND_WITH_INV + 1;
+// Of the ibv_send_flags that mean something here.
+inline constexpr unsigned flag_combinations = 2 * IBV_SEND_INLINE;
+using Operations = std::array<Operation, opcode_count * flag_combinations>;
+
+[[nodiscard]] constexpr unsigned operation_index(unsigned opcode, unsigned flags) {
+    return opcode * flag_combinations + flags % flag_combinations;
+}
+
+[[nodiscard]] constexpr uint32_t wqe_flags(unsigned flags) {
+    return IONIC_WQE_COLOR | (flags & IBV_SEND_FENCE ? IONIC_WQE_FENCE : 0) |
+           (flags & IBV_SEND_SIGNALED ? IONIC_WQE_SIGNALED : 0) |
+           (flags & IBV_SEND_SOLICITED ? IONIC_WQE_SOLICITED : 0);
+}
 
 [[nodiscard]] constexpr Operations make_operations(unsigned firmware, ibv_qp_type type) {
     constexpr uint8_t v2_opcodes[] = IONIC_V2_OPCODE_TABLE;
@@ -33,8 +41,14 @@ using Operations = std::array<Operation, operation_count>;
                          uint32_t refused = 0) {
         const bool immediate = verb == IBV_WR_SEND_WITH_IMM || verb == IBV_WR_RDMA_WRITE_WITH_IMM;
         const bool local = body == Body::datagram || body == Body::invalidate || body == Body::bind;
-        table[verb] = {refused, immediate ? UINT32_MAX : 0, firmware == 1 ? uint8_t(opcode) : v2_opcodes[opcode], body,
-                       uint8_t(completion | (local ? SendRecord::local : 0))};
+        const uint32_t wire_opcode = firmware == 1 ? uint8_t(opcode) : v2_opcodes[opcode];
+        for (unsigned flags = 0; flags < flag_combinations; ++flags) {
+            if (flags & refused) continue;
+            const uint8_t record =
+                completion | (local ? SendRecord::local : 0) | (flags & IBV_SEND_SIGNALED ? SendRecord::signaled : 0);
+            table[operation_index(verb, flags)] = {wire_opcode | head_flags(wqe_flags(flags)), body, record,
+                                                   int8_t(-immediate)};
+        }
     };
 
     const Body send = type == IBV_QPT_UD ? Body::datagram : Body::send;
@@ -53,15 +67,5 @@ using Operations = std::array<Operation, operation_count>;
     add(IBV_WR_BIND_MW, IONIC_V1_BIND, Body::bind, IBV_WC_BIND_MW, no_data);
     return table;
 }
-
-// The head bits for the low bits of ibv_send_flags. The colour is that of a ring's first lap.
-inline constexpr auto flag_heads = [] {
-    std::array<uint32_t, IBV_SEND_INLINE> heads{};
-    for (unsigned flags = 0; flags < heads.size(); ++flags)
-        heads[flags] = head_flags(IONIC_WQE_COLOR | (flags & IBV_SEND_FENCE ? IONIC_WQE_FENCE : 0) |
-                                  (flags & IBV_SEND_SIGNALED ? IONIC_WQE_SIGNALED : 0) |
-                                  (flags & IBV_SEND_SOLICITED ? IONIC_WQE_SOLICITED : 0));
-    return heads;
-}();
 
 }  // namespace ionic::detail

@@ -169,19 +169,31 @@ enum class Outcome { used, partly_used, unusual };
     return Outcome::used;
 }
 
-[[nodiscard]] IONIC_INLINE Outcome take(CompletionQueue& cq, const ionic_cqe& cqe, uint32_t control, Output& out) {
+// Takes the CQE at `position`, and those right behind it that are of the same QP and kind.
+template <class Progress, auto take_one>
+[[nodiscard]] IONIC_INLINE Outcome take_run(const SourceTable& table, const CompletionRing& ring, uint32_t& position,
+                                            uint32_t control, Output& out) {
     const uint32_t qp_num = field_get(IONIC_CQE_QID, control);
+    Progress* progress = find<Progress>(table, qp_num);
+    if (!progress) [[unlikely]]
+        return Outcome::unusual;
+    for (ionic_cqe* cqe = &cqe_at(ring, position);;) {
+        after_color();
+        if (const Outcome outcome = take_one(*progress, *cqe, qp_num, out); outcome != Outcome::used) [[unlikely]]
+            return outcome;
+        if (!(++position & ring.mask) || out.full() || control_of(*++cqe) != control) return Outcome::used;
+    }
+}
+
+[[nodiscard]] IONIC_INLINE Outcome take(const CompletionQueue& cq, const CompletionRing& ring, uint32_t& position,
+                                        uint32_t control, Output& out) {
     const auto is_good = [control](ionic_cqe_type type) {
         return (control & (IONIC_CQE_TYPE | IONIC_CQE_ERROR)) == field_prep(IONIC_CQE_TYPE, type);
     };
-    if (is_good(IONIC_CQE_MSN)) [[likely]] {
-        if (auto* sends = find<SendProgress>(cq.senders, qp_num)) return take_msn(*sends, cqe, qp_num, out);
-    } else if (is_good(IONIC_CQE_RECV)) {
-        if (auto* receives = find<ReceiveProgress>(cq.receivers, qp_num))
-            return take_receive(*receives, cqe, qp_num, out);
-    } else if (is_good(IONIC_CQE_NPG)) {
-        if (auto* sends = find<SendProgress>(cq.senders, qp_num)) return take_npg(*sends, cqe, qp_num, out);
-    }
+    if (is_good(IONIC_CQE_MSN)) return take_run<SendProgress, take_msn>(cq.senders, ring, position, control, out);
+    if (is_good(IONIC_CQE_RECV))
+        return take_run<ReceiveProgress, take_receive>(cq.receivers, ring, position, control, out);
+    if (is_good(IONIC_CQE_NPG)) return take_run<SendProgress, take_npg>(cq.senders, ring, position, control, out);
     return Outcome::unusual;
 }
 
@@ -196,15 +208,10 @@ IONIC_INLINE void consume_to(CompletionQueue& cq, CompletionRing& ring, uint32_t
     uint32_t position = ring.consumed.peek();
     Outcome outcome = Outcome::used;
     do {
-        ionic_cqe& cqe = cqe_at(ring, position);
-        const uint32_t control = control_of(cqe);
+        const uint32_t control = control_of(cqe_at(ring, position));
         if (!fresh(ring, position, control)) break;
-        after_color();
-        outcome = take(cq, cqe, control, out);
-        if (outcome != Outcome::used) [[unlikely]]
-            break;
-        ++position;
-    } while (!out.full());
+        outcome = take(cq, ring, position, control, out);
+    } while (outcome == Outcome::used && !out.full());
     consume_to(cq, ring, position);
     return outcome != Outcome::unusual;
 }

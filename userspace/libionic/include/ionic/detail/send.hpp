@@ -48,13 +48,13 @@ class Request {
 public:
     Request() = default;
 
-    IONIC_INLINE Request(SendQueue& sq, uint32_t position, const Operation& operation, uint32_t flags, uint64_t wr_id) {
+    IONIC_INLINE Request(SendQueue& sq, uint32_t position, const Operation& operation, uint64_t wr_id) {
         const uint32_t slot = position & sq.ring.mask;
         const uint32_t odd_lap = position * sq.color_factor & head_flags(IONIC_WQE_COLOR);
-        head_ = (operation.head | flag_heads[flags % flag_heads.size()]) ^ odd_lap;
+        head_ = operation.head ^ odd_lap;
         wqe_ = &wqe_at(sq.ring, slot);
         record_ = &sq.records[slot];
-        record_->flags = operation.record_flags | (flags & IBV_SEND_SIGNALED ? SendRecord::signaled : 0);
+        record_->flags = operation.record_flags;
         record_->wr_id = wr_id;
         start_wqe(*wqe_, slot);
     }
@@ -155,21 +155,16 @@ private:
 };
 
 [[nodiscard]] IONIC_INLINE bool build_send(SendQueue& sq, uint32_t position, const ibv_send_wr& wr) {
-    if (unsigned{wr.opcode} >= operation_count) [[unlikely]]
+    if (unsigned{wr.opcode} >= opcode_count) [[unlikely]]
         return false;
-    const Operation& operation = sq.operations[wr.opcode];
-    const uint32_t flags = wr.send_flags | sq.forced_flags;
-    if (flags & operation.refused_flags) [[unlikely]]
-        return false;
+    const Operation& operation = sq.operations[operation_index(wr.opcode, wr.send_flags | sq.forced_flags)];
+    const __be32 immediate = wr.imm_data & operation.immediate_mask;
+    Request request(sq, position, operation, wr.wr_id);
+    request.set_immediate(immediate);
 
     const Body body = operation.body;
-    const __be32 immediate = wr.imm_data & operation.immediate_mask;
-    const size_t count = static_cast<unsigned>(wr.num_sge);
-    Request request(sq, position, operation, flags, wr.wr_id);
-    request.set_immediate(immediate);
     if (body == Body::rdma) [[likely]] {
         request.set_remote(wr.wr.rdma.remote_addr, wr.wr.rdma.rkey);
-    } else if (body == Body::send) {
     } else if (body == Body::datagram) {
         sq.last_local.store(position);
         if (!request.set_destination(wr.wr.ud.ah, wr.wr.ud.remote_qpn, wr.wr.ud.remote_qkey)) return false;
@@ -178,10 +173,11 @@ private:
         const bool adds = wr.opcode == IBV_WR_ATOMIC_FETCH_AND_ADD;
         request.set_remote(atomic.remote_addr, atomic.rkey);
         request.set_operands(adds ? atomic.compare_add : atomic.swap, adds ? 0 : atomic.compare_add);
-        return request.finish_atomic(body, wr.sg_list, count);
+        return request.finish_atomic(body, wr.sg_list, wr.num_sge);
     } else if (body == Body::send_invalidate) {
         request.set_key(wr.invalidate_rkey);
-    } else {
+    } else if (body != Body::send) {
+        if (body == Body::refused) return false;
         sq.last_local.store(position);
         if (body == Body::bind)
             return request.finish_bind(IBV_MW_TYPE_2, wr.bind_mw.mw, wr.bind_mw.rkey, wr.bind_mw.bind_info);
@@ -189,25 +185,23 @@ private:
         request.finish_empty();
         return true;
     }
-    if (flags & IBV_SEND_INLINE) return wr.num_sge >= 0 && request.finish_inline(sq, wr.sg_list, count);
-    return request.finish_sges(sq, wr.sg_list, count);
+    if (wr.send_flags & IBV_SEND_INLINE) [[unlikely]]
+        return wr.num_sge >= 0 && request.finish_inline(sq, wr.sg_list, wr.num_sge);
+    return request.finish_sges(sq, wr.sg_list, wr.num_sge);
 }
 
 [[nodiscard]] IONIC_INLINE int post_sends(SendQueue& sq, ibv_send_wr* wr, ibv_send_wr** bad) {
     uint32_t position = sq.ring.posted.peek();
-    int error = 0;
     for (; wr; wr = wr->next, ++position) {
-        if (!has_room(sq, position)) [[unlikely]]
-            error = why_no_room(sq.ring);
-        else if (!build_send(sq, position, *wr)) [[unlikely]]
-            error = EINVAL;
-        else
+        const bool fits = has_room(sq, position);
+        if (fits && build_send(sq, position, *wr)) [[likely]]
             continue;
         *bad = wr;
-        break;
+        submit(sq.ring, position, &pair_of(sq).sends.source);
+        return fits ? EINVAL : why_no_room(sq.ring);
     }
     submit(sq.ring, position, &pair_of(sq).sends.source);
-    return error;
+    return 0;
 }
 
 }  // namespace ionic::detail

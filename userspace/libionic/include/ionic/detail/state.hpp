@@ -51,22 +51,22 @@ struct WorkRing {
     Shared<uint32_t> posted;
     uint32_t mask = 0;
     std::byte* slots = nullptr;  // in host memory; for a queue in the CMB, where WQEs are put together
-    uint16_t stride = 0;
+    uint32_t stride = 0;
     uint8_t depth_log2 = 0;
     uint8_t max_sges = 0;
-    bool speculative = false;
     Shared<bool> open;     // the QP's state allows posting
     Shared<bool> watched;  // the QP may have failed, so a post must call after_watched_post()
     volatile uint64_t* doorbell = nullptr;
     uint64_t doorbell_word = 0;  // without the index
     Pusher* push = nullptr;      // for a queue in the CMB: copies WQEs there and announces them
     std::byte* cmb = nullptr;
+    bool speculative = false;
 };
 
 struct alignas(cache_line) SendQueue {
     WorkRing ring;
     SendRecord* records = nullptr;
-    const Operation* operations = nullptr;  // by ibv_wr_opcode
+    const Operation* operations = nullptr;  // by operation_index()
     uint32_t limit = 0;                     // the position at which the queue was full, when last looked at
     uint32_t forced_flags = 0;              // added to each request's ibv_send_flags
     uint32_t color_factor = 0;              // moves a position's lap bit to the WQE's colour
@@ -99,12 +99,12 @@ struct Source {
 struct alignas(cache_line) SendProgress {
     Source source;
     SendRecord* records = nullptr;
-    uint32_t mask = 0;
     Shared<uint32_t> released;  // the position of the oldest outstanding request
     uint32_t plain = 0;         // this many from there on are known to wait for an MSN and nothing else
     uint32_t unnumbered = 0;    // requests released or scanned that had no message number
+    uint16_t mask = 0;
     // These count records from `released` on, and are 0 while completions come in the usual order.
-    uint32_t marked = 0;            // done, but not released
+    uint16_t marked = 0;            // done, but not released
     uint32_t ready = 0;             // done, with all before them
     uint32_t scanned = 0;           // passed by an MSN
     __le64* index_times = nullptr;  // by slot, of the CQE that finished it; null if the CQ has no timestamps

@@ -26,10 +26,10 @@ IONIC_INLINE void put_head(ionic_wqe& wqe, uint32_t head) {
 }
 
 [[nodiscard]] IONIC_INLINE ionic_wqe& wqe_at(const WorkRing& ring, uint32_t slot) {
-    return *reinterpret_cast<ionic_wqe*>(ring.slots + size_t{slot} * ring.stride);
+    return *reinterpret_cast<ionic_wqe*>(ring.slots + uint32_t{slot * ring.stride});
 }
 
-// Writes the index and clears the rest of the first 64 bytes. The compiler drops what is overwritten.
+// Writes the index and clears the rest of the first 64 bytes.
 IONIC_INLINE void start_wqe(ionic_wqe& wqe, uint32_t index) {
     wqe.header.index = htole64(index);
     wqe.header.operand = 0;
