@@ -22,6 +22,12 @@ protected:
         queue.emplace(page, PROT_WRITE, context->fd, qp.driver.sq_cmb_offset);
     }
 
+    void TearDown() override {
+        doorbells.reset();
+        queue.reset();
+        DriverTest::TearDown();
+    }
+
     void expect_fatal_event() {
         std::optional<uint32_t> event;
         while ((event = context->next_event()) && event != IBV_EVENT_DEVICE_FATAL) continue;
@@ -89,8 +95,16 @@ TEST_F(Recovery, IsNotNeededForASlowStatisticsReply) {
     shell("modelctl set stall-admin=0");
     EXPECT_EQ(counter.get(), "0");
     EXPECT_EQ(context->destroy(qp), 0);
-    queue.reset();
-    doorbells.reset();
+}
+
+// More callers than the admin queue has room for, all asleep when the answers come.
+TEST_F(Recovery, IsNotNeededForACrowd) {
+    shell("modelctl set stall-admin=1");
+    std::vector<std::future<int>> callers(200);
+    for (auto& caller : callers) caller = std::async(std::launch::async, [&] { return context->reg(memory).error; });
+    EXPECT_EQ(callers.back().wait_for(200ms), std::future_status::timeout);
+    shell("modelctl set stall-admin=0");
+    for (auto& caller : callers) EXPECT_EQ(caller.get(), 0);
 }
 
 }  // namespace

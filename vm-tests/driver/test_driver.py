@@ -22,7 +22,7 @@ PORT = "/sys/class/infiniband/ionic_0/ports/1"
 AWAIT_PORT = f"until grep -qs ACTIVE {PORT}/state && grep -qs c000:0201 {PORT}/gids/1; do sleep 0.05; done"
 # What the device does between a case's set-up and its run, and how that ends.
 STALLS = {
-    "handle_from_atomic_context": ("modelctl set stall-admin=1; (sleep 0.5; modelctl set stall-admin=0) &", "wait"),
+    "handle_from_atomic_context": ("modelctl set stall-admin=1; (sleep 1; modelctl set stall-admin=0) &", "wait"),
     "a_halt_flushes_every_qp": (f"echo 300 >{TIMEOUT}; modelctl set stall-admin=1",
                                 f"modelctl set stall-admin=0; echo 5000 >{TIMEOUT}"
                                 f"; until dmesg | grep -q recovered; do sleep 0.05; done; {AWAIT_PORT}"),
