@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 // Contexts: the sizes of their driver data, what they may map, and the events that they get.
+#include <fcntl.h>
 #include <poll.h>
+#include <sys/timex.h>
 
 #include <cstring>
 #include <ranges>
@@ -67,6 +69,28 @@ TEST_F(Contexts, TheClockPageIsReadOnlyAndTellsTheTime) {
 
     const uint64_t nanoseconds = reinterpret_cast<const ionic_clock_page*>(clock.data)->nanoseconds;
     EXPECT_NEAR(double(nanoseconds) / 1e9, double(time(nullptr)), 10);
+}
+
+TEST_F(Contexts, SteeringThePtpClockMovesTheClockPage) {
+    const std::string name = shell("ls /sys/class/infiniband/ionic_0/device/ptp | tr -d '\\n'");
+    const int device = open(("/dev/" + name).c_str(), O_RDWR);
+    const auto clock = clockid_t(~unsigned(device) << 3 | 3);  // as the kernel's FD_TO_CLOCKID
+    const raw::Mapping mapping(page, PROT_READ, context->fd, context->info.phc_offset);
+    const auto& shared = *reinterpret_cast<const volatile ionic_clock_page*>(mapping.data);
+    const double nominal = shared.mult;
+
+    timespec now{.tv_sec = 1000};
+    timex faster{.modes = ADJ_FREQUENCY, .freq = 100 << 16}, later{.modes = ADJ_SETOFFSET, .time = {.tv_sec = 500}};
+    ASSERT_EQ(clock_settime(clock, &now) | clock_adjtime(clock, &faster) | clock_adjtime(clock, &later), 0);
+    EXPECT_NEAR(shared.mult / nominal, 1.0001, 1e-7);
+    EXPECT_NEAR(double(shared.nanoseconds) / 1e9, 1500, 10);
+    ASSERT_EQ(clock_gettime(clock, &now), 0);
+    EXPECT_NEAR(double(now.tv_sec), 1500, 10);
+
+    faster.freq = 0;
+    now.tv_sec = time(nullptr);
+    EXPECT_EQ(clock_adjtime(clock, &faster) | clock_settime(clock, &now), 0);
+    close(device);
 }
 
 TEST_F(Contexts, ArmingThroughTheKernelRaisesOneEvent) {

@@ -151,10 +151,11 @@ static void ionic_set_limits(struct ionic_rdma *dev)
 	limits->max_pkeys = 1;
 
 	if (ionic_has_clock(nic)) {
-		u64 millisecond = (u64)NSEC_PER_MSEC << nic->clock.page->shift;
+		const struct ionic_clock *clock = &nic->clock;
+		u64 millisecond = (u64)NSEC_PER_MSEC << clock->page->shift;
 
-		limits->timestamp_mask = nic->clock.page->mask;
-		limits->hca_core_clock = DIV_ROUND_CLOSEST_ULL(millisecond, nic->clock.nominal_mult);
+		limits->timestamp_mask = clock->page->mask;
+		limits->hca_core_clock = DIV_ROUND_CLOSEST_ULL(millisecond, clock->nominal_mult);
 	}
 }
 
