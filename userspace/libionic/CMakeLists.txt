@@ -35,6 +35,13 @@ add_custom_command(TARGET ionic POST_BUILD
           "$<TARGET_FILE_DIR:ionic>/${provider_name}"
   VERBATIM)
 
+install(TARGETS ionic)
+install(FILES "$<TARGET_FILE_DIR:ionic>/${provider_name}" TYPE LIB)
+install(DIRECTORY include/infiniband TYPE INCLUDE)
+foreach(section 3 7)
+  install(DIRECTORY man/ DESTINATION "${CMAKE_INSTALL_MANDIR}/man${section}" FILES_MATCHING PATTERN "*.${section}")
+endforeach()
+
 if(IONIC_TESTS)
   add_library(ionic-null-kernel OBJECT null_kernel/null_kernel.cpp)
   target_include_directories(ionic-null-kernel PUBLIC null_kernel)

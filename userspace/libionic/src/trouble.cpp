@@ -10,37 +10,46 @@
 namespace ionic::detail {
 namespace {
 
-template <Source* Source::* link>
-void append(SourceList& list, Source& source) {
-    source.*link = nullptr;
-    (list.first ? list.last->*link : list.first) = &source;
-    list.last = &source;
-}
+SourceLinks& links_of(Source& source) { return pair_of(source).links[source.receives]; }
 
-template <Source* Source::* link>
-Source& take_first(SourceList& list) {
-    return *std::exchange(list.first, list.first->*link);
-}
+template <Link SourceLinks::* which>
+struct List {
+    SourceList& ends;
 
-template <Source* Source::* link>
-void remove(SourceList& list, Source& source) {
-    Source* previous = nullptr;
-    for (Source* each = list.first; each != &source; each = each->*link) previous = each;
-    (previous ? previous->*link : list.first) = source.*link;
-    if (list.last == &source) list.last = previous;
-}
+    static Link& link(Source& source) { return links_of(source).*which; }
+
+    [[nodiscard]] bool has(Source& source) const { return ends.first == &source || link(source).previous; }
+
+    void add(Source& source) const {
+        if (has(source)) return;
+        link(source) = {ends.last, nullptr};
+        (ends.last ? link(*ends.last).next : ends.first) = &source;
+        ends.last = &source;
+    }
+
+    void remove(Source& source) const {
+        if (!has(source)) return;
+        const auto [previous, next] = std::exchange(link(source), {});
+        (previous ? link(*previous).next : ends.first) = next;
+        (next ? link(*next).previous : ends.last) = previous;
+    }
+};
+
+List<&SourceLinks::backlog> backlog(CompletionQueue& cq) { return {cq.backlog}; }
+List<&SourceLinks::doomed> doomed(CompletionQueue& cq) { return {cq.doomed}; }
 
 void add_to_backlog(Source& source) {
     CompletionQueue& cq = cq_of(source);
     cq.troubled.store(true);
-    if (!std::exchange(source.in_backlog, true)) append<&Source::next>(cq.backlog, source);
+    backlog(cq).add(source);
 }
 
 void mail(Source& source) {
     CompletionQueue& cq = cq_of(source);
     if (!source.mailed.exchange(true)) {
-        source.next_mail = cq.mailbox;
-        while (!cq.mailbox.compare_exchange_weak(source.next_mail, &source)) {
+        Source*& next = links_of(source).next_mail;
+        next = cq.mailbox;
+        while (!cq.mailbox.compare_exchange_weak(next, &source)) {
         }
     }
     raise_event_if_armed(cq);
@@ -205,15 +214,15 @@ void open_mail(CompletionQueue& cq) {
     if (!cq.mailbox.load(std::memory_order_relaxed)) return;
     cq.troubled.store(true);
     for (Source* next = cq.mailbox.exchange(nullptr); next;) {
-        Source& source = *std::exchange(next, next->next_mail);
+        Source& source = *std::exchange(next, links_of(*next).next_mail);
         source.mailed.exchange(false);  // also acquires the posts of those who found it set
         if (source.flushing) {
             flush(source);
-        } else if (source.failed && !std::exchange(source.doomed, true)) {
+        } else if (source.failed && !doomed(cq).has(source)) {
             // By then every CQE that is in the ring now has been read, however busy other QPs keep it.
             const CompletionRing& ring = cq.rings[pair_of(source).pipeline];
-            source.deadline = ring.consumed.peek() + ring.mask;
-            append<&Source::next_doomed>(cq.doomed, source);
+            links_of(source).deadline = ring.consumed.peek() + ring.mask;
+            doomed(cq).add(source);
         }
     }
 }
@@ -224,8 +233,8 @@ bool flush_doomed(CompletionQueue& cq) {
     for (; cq.doomed.first; any = true) {
         Source& source = *cq.doomed.first;
         const CompletionRing& ring = cq.rings[pair_of(source).pipeline];
-        if (has_unread(ring) && static_cast<int32_t>(ring.consumed.peek() - source.deadline) < 0) break;
-        take_first<&Source::next_doomed>(cq.doomed).doomed = false;
+        if (has_unread(ring) && static_cast<int32_t>(ring.consumed.peek() - links_of(source).deadline) < 0) break;
+        doomed(cq).remove(source);
         flush(source);
     }
     return any;
@@ -233,8 +242,8 @@ bool flush_doomed(CompletionQueue& cq) {
 
 void report_backlog(CompletionQueue& cq, Output& out) {
     while (cq.backlog.first && !out.full()) {
-        Source& source = take_first<&Source::next>(cq.backlog);
-        source.in_backlog = false;
+        Source& source = *cq.backlog.first;
+        backlog(cq).remove(source);
         QueuePairState& qp = pair_of(source);
         if (source.receives ? report(qp.receives, out) : report(qp.sends, out)) add_to_backlog(source);
     }
@@ -249,10 +258,6 @@ bool read_rings(CompletionQueue& cq, Output& out) {
         return true;
     }
     return false;
-}
-
-void leave_doomed(CompletionQueue& cq, Source& source) {
-    if (std::exchange(source.doomed, false)) remove<&Source::next_doomed>(cq.doomed, source);
 }
 
 void clear_failure(Source& source) {
@@ -301,7 +306,7 @@ void absorb(SendProgress& sends, const ionic_cqe& cqe, uint32_t control) {
 void resume(SendProgress& sends) {
     CompletionQueue& cq = cq_of(sends.source);
     open_mail(cq);
-    leave_doomed(cq, sends.source);
+    doomed(cq).remove(sends.source);
     flush_outstanding(sends);
     add_to_backlog(sends.source);
     clear_failure(sends.source);
@@ -311,8 +316,8 @@ void withdraw(Source& source) {
     CompletionQueue& cq = cq_of(source);
     clear_failure(source);
     open_mail(cq);
-    leave_doomed(cq, source);
-    if (std::exchange(source.in_backlog, false)) remove<&Source::next>(cq.backlog, source);
+    doomed(cq).remove(source);
+    backlog(cq).remove(source);
     cq.troubled.store(cq.backlog.first || cq.doomed.first);
 }
 

@@ -85,15 +85,22 @@ struct Source {
     uint32_t qp_num = 0;
     bool receives = false;
     bool flushing = false;
-    bool in_backlog = false;
-    bool doomed = false;
     // Any thread may learn that the QP has failed. It then sends the source to its CQ's mailbox.
     std::atomic<bool> failed = false;
     std::atomic<bool> mailed = false;
-    uint32_t deadline = 0;  // when doomed: the position in the CQ ring at which flushing starts anyway
+};
+
+// A source's place in a list.
+struct Link {
+    Source* previous = nullptr;
     Source* next = nullptr;
-    Source* next_doomed = nullptr;
+};
+
+// The part of a source that the usual completions never touch.
+struct SourceLinks {
+    Link backlog, doomed;
     Source* next_mail = nullptr;
+    uint32_t deadline = 0;  // when doomed: the position in the CQ ring at which flushing starts anyway
 };
 
 struct alignas(cache_line) SendProgress {
@@ -102,9 +109,9 @@ struct alignas(cache_line) SendProgress {
     Shared<uint32_t> released;  // the position of the oldest outstanding request
     uint32_t plain = 0;         // this many from there on are known to wait for an MSN and nothing else
     uint32_t unnumbered = 0;    // requests released or scanned that had no message number
-    uint16_t mask = 0;
+    uint32_t mask = 0;
     // These count records from `released` on, and are 0 while completions come in the usual order.
-    uint16_t marked = 0;            // done, but not released
+    uint32_t marked = 0;            // done, but not released
     uint32_t ready = 0;             // done, with all before them
     uint32_t scanned = 0;           // passed by an MSN
     __le64* index_times = nullptr;  // by slot, of the CQE that finished it; null if the CQ has no timestamps
@@ -128,6 +135,7 @@ struct QueuePairState {
     ibv_qp* verbs = nullptr;
     CompletionQueue* send_cq = nullptr;
     CompletionQueue* recv_cq = nullptr;
+    SourceLinks links[2];  // by Source::receives
 };
 
 struct AddressHandle {

@@ -67,7 +67,6 @@ template <ionic_sgl_format format>
 [[nodiscard]] IONIC_INLINE Payload put_sges_as(ionic_wqe& wqe, std::span<const ibv_sge> sges) {
     auto* to = at_offset<ionic_sge>(wqe, format == IONIC_SGL_PLAIN ? IONIC_WQE_PAYLOAD : IONIC_WQE_SPEC_SGES);
     uint64_t length = 0;
-#pragma GCC unroll 1
     for (size_t i = 0; i < sges.size(); ++i) {
         const ibv_sge sge = sges[i];
         put_sge(to[i], sge);
