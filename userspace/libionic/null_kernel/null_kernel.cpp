@@ -242,7 +242,7 @@ int execute(std::span<const std::byte> message) {
         const auto more = call.read<ib_uverbs_ex_cmd_hdr>();
         call.out = {reinterpret_cast<std::byte*>(more.response), (header.out_words + more.provider_out_words) * 8UL};
     } else if (header.out_words) {
-        call.out = {Call(call).read<std::byte*>(), header.out_words * 4UL};
+        call.out = {reinterpret_cast<std::byte*>(Call(call).read<uint64_t>()), header.out_words * 4UL};
     }
     // libibverbs does not clear these for itself. The provider must clear its own part.
     if (header.command != IB_USER_VERBS_CMD_GET_CONTEXT) std::ranges::fill(call.out, std::byte{0});
@@ -373,7 +373,13 @@ int open(const char* path, int flags, ...) {
     if (is_uverbs_node(path)) return uverbs_fd = syscall(SYS_openat, AT_FDCWD, "/dev/null", flags);
     return syscall(SYS_openat, AT_FDCWD, path, flags, mode);
 }
-int open64(const char*, int, ...) __attribute__((nothrow, alias("open")));
+int open64(const char* path, int flags, ...) {
+    va_list rest;
+    va_start(rest, flags);
+    const int mode = va_arg(rest, int);
+    va_end(rest);
+    return open(path, flags, mode);
+}
 
 int close(int fd) {
     if (fd == uverbs_fd) uverbs_fd = -1;

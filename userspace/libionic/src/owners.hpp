@@ -16,7 +16,7 @@ struct Destroy {
     template <class T>
     void operator()(T* object) const {
         std::destroy_at(object);
-        std::free(object);
+        std::free(static_cast<void*>(object));
     }
 };
 

@@ -44,8 +44,10 @@ int allocate_queues(Qp& qp, const ibv_qp_init_attr_ex& attr) {
                                           .fills_64_bytes = device.version == 1 && attr.qp_type == IBV_QPT_RC}))
         return error;
     const size_t send_slots = qp.sq.descriptor().mask + 1;
-    if (!(qp.send_records = make_zeroed<SendRecord>(send_slots))) return ENOMEM;
-    if (Cq::of(attr.send_cq).timestamps && !(qp.index_times = make_zeroed<__le64>(send_slots))) return ENOMEM;
+    const bool timestamps = Cq::of(attr.send_cq).timestamps;
+    qp.send_records = make_zeroed<SendRecord>(send_slots);
+    if (timestamps) qp.index_times = make_zeroed<__le64>(send_slots);
+    if (!qp.send_records || (timestamps && !qp.index_times)) return ENOMEM;
     if (attr.srq) return 0;
 
     if (const int error = qp.rq.allocate(*qp.domain, RingKind::rq,
@@ -54,7 +56,8 @@ int allocate_queues(Qp& qp, const ibv_qp_init_attr_ex& attr) {
                                           .cmb = placement.rq_cmb,
                                           .express_offered = (device.expdb_qtypes & IONIC_EXPDB_RQ) != 0}))
         return error;
-    return (qp.receive_records = make_zeroed<ReceiveRecord>(qp.rq.descriptor().mask + 1)) ? 0 : ENOMEM;
+    qp.receive_records = make_zeroed<ReceiveRecord>(qp.rq.descriptor().mask + 1);
+    return qp.receive_records ? 0 : ENOMEM;
 }
 
 void start_sends(Qp& qp, const ibv_qp_init_attr_ex& attr) {

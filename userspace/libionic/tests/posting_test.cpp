@@ -52,37 +52,40 @@ void expect_wqe(const Qp& qp, const ibv_send_wr& wr, const std::string& expected
     }
 }
 
+void expect_each_opcode(int version) {
+    Host host;
+    host.device.version = version;
+    Rig rig(host);
+    const Qp qp = rig.make_qp();
+    ibv_sge sge{local_address, 8, lkey};
+    const auto expect = [&](ibv_wr_opcode opcode, unsigned flags, const char* v1, const char* v2,
+                            const std::string& rest) {
+        ibv_send_wr wr{1, nullptr, &sge, 1, opcode, flags, {htobe32(0xa1b2c3d4)}, {{remote_address, rkey}}};
+        if (opcode == IBV_WR_SEND_WITH_INV || opcode == IBV_WR_LOCAL_INV) wr.invalidate_rkey = 0xa1b2c3d4;
+        if (opcode == IBV_WR_ATOMIC_CMP_AND_SWP || opcode == IBV_WR_ATOMIC_FETCH_AND_ADD)
+            wr.wr.atomic = {remote_address, 0xc0, 0x5a, rkey};
+        expect_wqe(qp, wr, (version == 1 ? v1 : v2) + rest);
+    };
+    const std::string data = "00000008 " + one_sge + " " + zero + " " + zero;
+    const std::string rdma = " " + remote + data, send = " " + zero + " 00000000" + data;
+    const std::string result = version == 1 ? "00000000 " + one_sge : "00001234 0000112233445566 " + zero;
+    expect(IBV_WR_RDMA_WRITE, 0, "04", "21", "01001000000000" + rdma);
+    expect(IBV_WR_RDMA_WRITE_WITH_IMM, IBV_SEND_SOLICITED, "05", "61", "010012a1b2c3d4" + rdma);
+    expect(IBV_WR_RDMA_READ, IBV_SEND_FENCE, "03", "02", "01001100000000" + rdma);
+    expect(IBV_WR_SEND, signaled, "00", "20", "01001800000000" + send);
+    expect(IBV_WR_SEND_WITH_IMM, 0, "02", "60", "010010a1b2c3d4" + send);
+    expect(IBV_WR_SEND_WITH_INV, 0, "01", "a0", "010010a1b2c3d4" + send);
+    expect(IBV_WR_ATOMIC_CMP_AND_SWP, 0, "06", "04",
+           "01001000000000 " + remote + "00000000 0000005a00000000 000000c0" + result);
+    expect(IBV_WR_ATOMIC_FETCH_AND_ADD, 0, "07", "05",
+           "01001000000000 " + remote + "00000000 000000c000000000 00000000" + result);
+    expect(IBV_WR_LOCAL_INV, 0, "09", "07", "000010a1b2c3d4 " + hex(std::string(48, 0).data(), 48));
+    EXPECT_EQ(rig.kernel.doorbells[sq_qtype], doorbell(qp.device.sq, 18));
+}
+
 TEST(Posting, EachOpcodeOnEachFirmware) {
-    for (const int version : {1, 2}) {
-        Host host;
-        host.device.version = version;
-        Rig rig(host);
-        const Qp qp = rig.make_qp();
-        ibv_sge sge{local_address, 8, lkey};
-        const auto expect = [&](ibv_wr_opcode opcode, unsigned flags, const char* v1, const char* v2,
-                                const std::string& rest) {
-            ibv_send_wr wr{1, nullptr, &sge, 1, opcode, flags, {htobe32(0xa1b2c3d4)}, {{remote_address, rkey}}};
-            if (opcode == IBV_WR_SEND_WITH_INV || opcode == IBV_WR_LOCAL_INV) wr.invalidate_rkey = 0xa1b2c3d4;
-            if (opcode == IBV_WR_ATOMIC_CMP_AND_SWP || opcode == IBV_WR_ATOMIC_FETCH_AND_ADD)
-                wr.wr.atomic = {remote_address, 0xc0, 0x5a, rkey};
-            expect_wqe(qp, wr, (version == 1 ? v1 : v2) + rest);
-        };
-        const std::string data = "00000008 " + one_sge + " " + zero + " " + zero;
-        const std::string rdma = " " + remote + data, send = " " + zero + " 00000000" + data;
-        const std::string result = version == 1 ? "00000000 " + one_sge : "00001234 0000112233445566 " + zero;
-        expect(IBV_WR_RDMA_WRITE, 0, "04", "21", "01001000000000" + rdma);
-        expect(IBV_WR_RDMA_WRITE_WITH_IMM, IBV_SEND_SOLICITED, "05", "61", "010012a1b2c3d4" + rdma);
-        expect(IBV_WR_RDMA_READ, IBV_SEND_FENCE, "03", "02", "01001100000000" + rdma);
-        expect(IBV_WR_SEND, signaled, "00", "20", "01001800000000" + send);
-        expect(IBV_WR_SEND_WITH_IMM, 0, "02", "60", "010010a1b2c3d4" + send);
-        expect(IBV_WR_SEND_WITH_INV, 0, "01", "a0", "010010a1b2c3d4" + send);
-        expect(IBV_WR_ATOMIC_CMP_AND_SWP, 0, "06", "04",
-               "01001000000000 " + remote + "00000000 0000005a00000000 000000c0" + result);
-        expect(IBV_WR_ATOMIC_FETCH_AND_ADD, 0, "07", "05",
-               "01001000000000 " + remote + "00000000 000000c000000000 00000000" + result);
-        expect(IBV_WR_LOCAL_INV, 0, "09", "07", "000010a1b2c3d4 " + hex(std::string(48, 0).data(), 48));
-        EXPECT_EQ(rig.kernel.doorbells[sq_qtype], doorbell(qp.device.sq, 18));
-    }
+    expect_each_opcode(1);
+    expect_each_opcode(2);
 }
 
 TEST(Posting, DatagramsThroughBothInterfaces) {

@@ -97,7 +97,7 @@ IONIC_INLINE void ring_doorbell(const WorkRing& ring, uint32_t end) {
     *ring.doorbell = htole64(ring.doorbell_word | (end & ring.mask));
 }
 
-// Hands the WQEs up to position `end` to the device. An SRQ has no source, and is never watched.
+// Hands the WQEs up to position `end` to the device. An SRQ has no source.
 IONIC_INLINE void submit(WorkRing& ring, uint32_t end, Source* source) {
     const uint32_t start = ring.posted.peek();
     if (start == end) [[unlikely]]
@@ -109,7 +109,7 @@ IONIC_INLINE void submit(WorkRing& ring, uint32_t end, Source* source) {
         ring_doorbell(ring, end);
     // Whoever sets `watched` supplies the other half of this barrier, with membarrier(2).
     compiler_barrier();
-    if (ring.watched.peek()) [[unlikely]]
+    if (ring.watched.peek() && source) [[unlikely]]
         after_watched_post(*source);
 }
 
