@@ -91,6 +91,37 @@ TEST(Threads, ShareAQpAndItsCqWhileLocksChangeHands) {
     share_everything(20000);
 }
 
+// `intrude` must wait for `leave`, which comes from the thread that called `enter`.
+void expect_exclusion(const std::function<void()>& enter, const std::function<void()>& leave,
+                      const std::function<void()>& intrude) {
+    std::atomic<bool> intruded = false;
+    enter();
+    const std::jthread intruder([&] { intrude(), intruded = true; });
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+    EXPECT_FALSE(intruded);
+    leave();
+}
+
+TEST(Threads, AHolderKeepsOthersOutWhoeverOwnsTheLock) {
+    Rig rig;
+    ibv_cq_ex* cq = rig.make_cq({.cqe = 64});
+    ibv_cq* plain = ibv_cq_ex_to_cq(cq);
+    const Qp qp = rig.make_qp({.send_cq = plain});
+    for (uint32_t turn = 1; turn <= 4; ++turn) {
+        expect_exclusion([&] { ibv_wr_start(qp.ex), qp.add_write(1); }, [&] { ibv_wr_complete(qp.ex); },
+                         [&] { qp.send(2); });
+        complete_messages(qp.device, 2 * turn);
+        ibv_poll_cq_attr attr{};
+        const auto start_poll = [&] { EXPECT_EQ(ibv_start_poll(cq, &attr), 0); };
+        expect_exclusion(
+            start_poll, [&] { ibv_end_poll(cq); },
+            [&] {
+                if (turn % 2) rig.make_qp({.send_cq = plain});
+                EXPECT_EQ(rig.poll(1, plain), Dones{{2}});
+            });
+    }
+}
+
 TEST(Threads, PostsThatRaceWithAFailureAreFlushed) { race_posts_with_failure(); }
 
 TEST(Threads, WorkWhereMembarrierIsForbidden) {

@@ -107,6 +107,8 @@ IONIC_INLINE void submit(WorkRing& ring, uint32_t end, Source* source) {
         ring.push(ring, start, end);
     else
         ring_doorbell(ring, end);
+    // With many QPs the next slot has left the cache, and a store that misses holds up all those after it.
+    __builtin_prefetch(&wqe_at(ring, end & ring.mask));
     // Whoever sets `watched` supplies the other half of this barrier, with membarrier(2).
     compiler_barrier();
     if (ring.watched.peek() && source) [[unlikely]]
