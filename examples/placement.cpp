@@ -24,8 +24,10 @@ struct Side {
         : pd(verbs::own(ibv_alloc_pd(context), "ibv_alloc_pd")), memory(pd.get(), 3 * size) {
         const bool require = true;  // fail rather than fall back to host memory
         verbs::check(ionic_dv_pd_set_udma_mask(pd.get(), 1 << pipeline), "ionic_dv_pd_set_udma_mask");
-        verbs::check(ionic_dv_pd_set_sqcmb(pd.get(), placement.cmb, placement.express, require), "ionic_dv_pd_set_sqcmb");
-        verbs::check(ionic_dv_pd_set_rqcmb(pd.get(), placement.cmb, placement.express, require), "ionic_dv_pd_set_rqcmb");
+        verbs::check(ionic_dv_pd_set_sqcmb(pd.get(), placement.cmb, placement.express, require),
+                     "ionic_dv_pd_set_sqcmb");
+        verbs::check(ionic_dv_pd_set_rqcmb(pd.get(), placement.cmb, placement.express, require),
+                     "ionic_dv_pd_set_rqcmb");
         cq = verbs::own(ibv_create_cq(context, 16, nullptr, nullptr, 0), "ibv_create_cq");
         ibv_qp_init_attr attr{.send_cq = cq.get(), .recv_cq = cq.get(), .cap = {8, 8, 1, 1}, .qp_type = IBV_QPT_RC};
         qp = verbs::own(ibv_create_qp(pd.get(), &attr), "ibv_create_qp");

@@ -70,7 +70,9 @@ struct Region : Pages {
     Region(ibv_pd* pd, size_t size, unsigned access = full_access, int flags = MAP_PRIVATE | MAP_ANONYMOUS)
         : Pages(size, flags), mr(own(ibv_reg_mr_iova2(pd, data(), size, address(), access), "ibv_reg_mr")) {}
 
-    [[nodiscard]] ibv_sge sge(size_t offset, size_t length) const { return {address(offset), uint32_t(length), mr->lkey}; }
+    [[nodiscard]] ibv_sge sge(size_t offset, size_t length) const {
+        return {address(offset), uint32_t(length), mr->lkey};
+    }
 
     Owner<ibv_mr> mr;
 };
@@ -88,7 +90,8 @@ inline Address address_of(ibv_qp* qp, int gid_index = ipv4_gid_index) {
 }
 
 inline ibv_ah_attr route_to(const Address& peer, int gid_index = ipv4_gid_index) {
-    return {.grh = {.dgid = peer.gid, .sgid_index = uint8_t(gid_index), .hop_limit = 64}, .is_global = 1, .port_num = 1};
+    return {
+        .grh = {.dgid = peer.gid, .sgid_index = uint8_t(gid_index), .hop_limit = 64}, .is_global = 1, .port_num = 1};
 }
 
 struct Tuning {
@@ -119,17 +122,18 @@ inline void connect(ibv_qp* qp, const Address& peer, const Tuning& tuning = {}) 
         if (state <= tuning.state) check(ibv_modify_qp(qp, &attr, IBV_QP_STATE | mask), "ibv_modify_qp");
     };
     move(IBV_QPS_INIT, IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS);
-    move(IBV_QPS_RTR,
-         IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN | IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER);
+    move(IBV_QPS_RTR, IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN | IBV_QP_MAX_DEST_RD_ATOMIC |
+                          IBV_QP_MIN_RNR_TIMER);
     move(IBV_QPS_RTS, IBV_QP_SQ_PSN | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC);
 }
 
 // Makes a UD QP ready.
 inline void activate(ibv_qp* qp, uint32_t qkey) {
     ibv_qp_attr attr{.qkey = qkey, .port_num = 1};
-    for (const auto& [state, mask] : {std::pair<ibv_qp_state, int>{IBV_QPS_INIT, IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_QKEY},
-                                      {IBV_QPS_RTR, 0},
-                                      {IBV_QPS_RTS, IBV_QP_SQ_PSN}}) {
+    for (const auto& [state, mask] :
+         {std::pair<ibv_qp_state, int>{IBV_QPS_INIT, IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_QKEY},
+          {IBV_QPS_RTR, 0},
+          {IBV_QPS_RTS, IBV_QP_SQ_PSN}}) {
         attr.qp_state = state;
         check(ibv_modify_qp(qp, &attr, IBV_QP_STATE | mask), "ibv_modify_qp");
     }
@@ -166,7 +170,8 @@ inline ibv_wc next_completion(ibv_cq* cq) {
 inline ibv_wc next_success(ibv_cq* cq) {
     const ibv_wc completion = next_completion(cq);
     if (completion.status)
-        throw std::runtime_error("request " + std::to_string(completion.wr_id) + ": " + ibv_wc_status_str(completion.status));
+        throw std::runtime_error("request " + std::to_string(completion.wr_id) + ": " +
+                                 ibv_wc_status_str(completion.status));
     return completion;
 }
 

@@ -12,13 +12,16 @@ Driver::Driver(Nic& nic) : nic(nic) {
     ionic_cmd filter{.filter = {.opcode = IONIC_CMD_RX_FILTER_ADD, .kind = IONIC_FILTER_MAC}};
     store(filter.filter.mac, 0, nic.lif().mac());
     const auto queue = [](uint8_t opcode, uint32_t id, uint8_t stride_log2, uint64_t address) {
-        return ionic_cmd{.rdma_queue = {.opcode = opcode, .id = id, .depth_log2 = 6, .stride_log2 = stride_log2, .ring_addr = address}};
+        return ionic_cmd{
+            .rdma_queue = {
+                .opcode = opcode, .id = id, .depth_log2 = 6, .stride_log2 = stride_log2, .ring_addr = address}};
     };
-    for (const ionic_cmd& step : {ionic_cmd{.lif = {.opcode = IONIC_CMD_LIF_INIT, .info_addr = info}}, filter,
-                                  queue(IONIC_CMD_RDMA_CREATE_EQ, 0, IONIC_EQE_LOG2, events),
-                                  queue(IONIC_CMD_RDMA_CREATE_EQ, 1, IONIC_EQE_LOG2, events),
-                                  queue(IONIC_CMD_RDMA_CREATE_CQ, 0, IONIC_CQE_LOG2, admin_cqes),
-                                  queue(IONIC_CMD_RDMA_CREATE_ADMINQ, first_admin_queue, IONIC_ADMIN_STRIDE_LOG2, admin)})
+    for (const ionic_cmd& step :
+         {ionic_cmd{.lif = {.opcode = IONIC_CMD_LIF_INIT, .info_addr = info}}, filter,
+          queue(IONIC_CMD_RDMA_CREATE_EQ, 0, IONIC_EQE_LOG2, events),
+          queue(IONIC_CMD_RDMA_CREATE_EQ, 1, IONIC_EQE_LOG2, events),
+          queue(IONIC_CMD_RDMA_CREATE_CQ, 0, IONIC_CQE_LOG2, admin_cqes),
+          queue(IONIC_CMD_RDMA_CREATE_ADMINQ, first_admin_queue, IONIC_ADMIN_STRIDE_LOG2, admin)})
         EXPECT_EQ(devcmd(step), 0);
     EXPECT_EQ(command(IONIC_ADMIN_CREATE_CQ, ionic_admin_create_cq{.depth_log2 = depth_log2 + 1,
                                                                    .stride_log2 = IONIC_CQE_LOG2,
@@ -26,10 +29,13 @@ Driver::Driver(Nic& nic) : nic(nic) {
                                                                    .map = {.count = 1, .addr = cqes},
                                                                    .dbid = page}),
               0U);
-    const uint16_t access = IONIC_MR_LOCAL_WRITE | IONIC_MR_REMOTE_WRITE | IONIC_MR_REMOTE_READ | IONIC_MR_REMOTE_ATOMIC;
-    EXPECT_EQ(command(IONIC_ADMIN_CREATE_MR,
-                      ionic_admin_create_mr{.iova = data, .length = data_size, .key = key, .map = {.count = 1, .addr = data}, .flags = access}),
-              0U);
+    const uint16_t access =
+        IONIC_MR_LOCAL_WRITE | IONIC_MR_REMOTE_WRITE | IONIC_MR_REMOTE_READ | IONIC_MR_REMOTE_ATOMIC;
+    EXPECT_EQ(
+        command(IONIC_ADMIN_CREATE_MR,
+                ionic_admin_create_mr{
+                    .iova = data, .length = data_size, .key = key, .map = {.count = 1, .addr = data}, .flags = access}),
+        0U);
 }
 
 uint8_t Driver::devcmd(const ionic_cmd& command) {
@@ -55,39 +61,42 @@ uint32_t Driver::run_admin(uint8_t opcode, Bytes payload) {
 
 ionic_admin_create_qp Driver::usual_qp() {
     const auto queue = [](uint64_t address) {
-        return ionic_admin_work_queue{.cq = cq, .depth_log2 = depth_log2, .stride_log2 = 6, .map = {.count = 1, .addr = address}};
+        return ionic_admin_work_queue{
+            .cq = cq, .depth_log2 = depth_log2, .stride_log2 = 6, .map = {.count = 1, .addr = address}};
     };
     return {.sq = queue(sq), .rq = queue(rq), .id = qp, .dbid = page, .type = IONIC_QP_RC};
 }
 
 void Driver::connect(const Driver& peer, uint32_t psn, uint8_t retries) {
-    constexpr std::array<uint8_t, 30> after_macs{8, 0, 0x45, 0, 0, 0, 0, 0, 0x40, 0, 64, 17, 0, 0, 192, 0, 2, 1, 192, 0, 2, 2,
-                                                 0xc0, 0, 0x12, 0xb7};
+    constexpr std::array<uint8_t, 30> after_macs{8, 0,   0x45, 0, 0, 0,   0, 0, 0x40, 0,    64, 17,   0,
+                                                 0, 192, 0,    2, 1, 192, 0, 2, 2,    0xc0, 0,  0x12, 0xb7};
     store(memory_, scratch, std::array{peer.nic.lif().mac(), nic.lif().mac()});
     store(memory_, scratch + vlan_tag_offset, after_macs);
     for (const uint8_t state : {IONIC_QP_INIT, IONIC_QP_RTR, IONIC_QP_RTS})
         EXPECT_EQ(command(IONIC_ADMIN_MODIFY_QP,
-                          ionic_admin_modify_qp{.mask = htobe32(((IBV_QP_DEST_QPN << 1) - 1) & ~IBV_QP_CAP),
-                                                .flags = htobe16(IONIC_QP_REMOTE_WRITE | IONIC_QP_REMOTE_READ | IONIC_QP_REMOTE_ATOMIC),
-                                                .rq_psn = psn,
-                                                .sq_psn = psn,
-                                                .qkey_or_dest_qpn = qp,
-                                                .mtu_log2 = 10,
-                                                .retry = retries,
-                                                .rnr_timer = 14,
-                                                .ack_timeout = 10,
-                                                .responder_depth = 3,
-                                                .initiator_depth = 3,
-                                                .path = field_prep(IONIC_PATH_HEADER_SIZE, vlan_tag_offset + after_macs.size()),
-                                                .state = state,
-                                                .header_addr = scratch,
-                                                .id = qp}),
+                          ionic_admin_modify_qp{
+                              .mask = htobe32(((IBV_QP_DEST_QPN << 1) - 1) & ~IBV_QP_CAP),
+                              .flags = htobe16(IONIC_QP_REMOTE_WRITE | IONIC_QP_REMOTE_READ | IONIC_QP_REMOTE_ATOMIC),
+                              .rq_psn = psn,
+                              .sq_psn = psn,
+                              .qkey_or_dest_qpn = qp,
+                              .mtu_log2 = 10,
+                              .retry = retries,
+                              .rnr_timer = 14,
+                              .ack_timeout = 10,
+                              .responder_depth = 3,
+                              .initiator_depth = 3,
+                              .path = field_prep(IONIC_PATH_HEADER_SIZE, vlan_tag_offset + after_macs.size()),
+                              .state = state,
+                              .header_addr = scratch,
+                              .id = qp}),
                   0U);
 }
 
 void Driver::ring(QueueType type, uint32_t queue, uint32_t index, uint32_t from_page, uint32_t ring) {
     const uint64_t word = field_prep(IONIC_DOORBELL_QID, queue) | field_prep(IONIC_DOORBELL_RING, ring) | index;
-    nic.write(IONIC_BAR_DOORBELLS, (hardware_lif * doorbell_pages + from_page) * page_size + 8 * size_t(type), bytes_of(word));
+    nic.write(IONIC_BAR_DOORBELLS, (hardware_lif * doorbell_pages + from_page) * page_size + 8 * size_t(type),
+              bytes_of(word));
 }
 
 ionic_wqe Driver::request(ionic_v2_opcode opcode, uint64_t local, uint32_t length, uint64_t remote) const {
@@ -97,7 +106,10 @@ ionic_wqe Driver::request(ionic_v2_opcode opcode, uint64_t local, uint32_t lengt
     if (opcode == IONIC_V2_FETCH_ADD)
         wqe.atomic = {htobe64(remote), htobe32(key), htobe64(1), 0, htobe32(key), {htobe64(local)}};
     else
-        wqe.rdma = {htobe64(remote), htobe32(key), htobe32(length), {.sges = {{htobe64(local), htobe32(length), htobe32(key)}}}};
+        wqe.rdma = {htobe64(remote),
+                    htobe32(key),
+                    htobe32(length),
+                    {.sges = {{htobe64(local), htobe32(length), htobe32(key)}}}};
     return wqe;
 }
 

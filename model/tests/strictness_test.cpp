@@ -81,7 +81,8 @@ TEST(Wqes, MalformedOnesAreViolationsAndMistakenOnesAreErrors) {
               Outcome(IONIC_STATUS_LOCAL_OPERATION, "bad-wqe"));
     EXPECT_EQ(outcome([](auto& wqe) { wqe.header.flags ^= htobe16(IONIC_WQE_COLOR); }), Outcome(0, "wqe-color"));
     EXPECT_EQ(outcome([](auto& wqe) { wqe.header.index = 1; }), Outcome(0, "wqe-index"));
-    EXPECT_EQ(outcome([](auto& wqe) { wqe.rdma.payload.sges[0].lkey = IONIC_DMA_KEY; }), Outcome(IONIC_STATUS_LOCAL_PROTECTION, ""));
+    EXPECT_EQ(outcome([](auto& wqe) { wqe.rdma.payload.sges[0].lkey = IONIC_DMA_KEY; }),
+              Outcome(IONIC_STATUS_LOCAL_PROTECTION, ""));
     EXPECT_EQ(outcome([](auto& wqe) { wqe.rdma.rkey = IONIC_DMA_KEY; }), Outcome(IONIC_STATUS_REMOTE_ACCESS, ""));
     EXPECT_EQ(outcome([](auto& wqe) { wqe.rdma.remote_addr = htobe64(-50); }), Outcome(IONIC_STATUS_REMOTE_ACCESS, ""));
 }
@@ -100,7 +101,8 @@ TEST_F(Strictness, ExpressWqesRingTheirOwnQueueThroughTheRightWindow) {
     qp.flags = htobe32(IONIC_QP_SQ_CMB);
     ASSERT_EQ(near.command(IONIC_ADMIN_CREATE_QP, qp), 0U);
     const auto store_doorbell = [&](ionic_cmb_kind window, uint64_t end, uint32_t index) {
-        const uint64_t word = field_prep(IONIC_EXPRESS_QTYPE, uint8_t(QueueType::sq)) | field_prep(IONIC_DOORBELL_QID, Driver::qp) |
+        const uint64_t word = field_prep(IONIC_EXPRESS_QTYPE, uint8_t(QueueType::sq)) |
+                              field_prep(IONIC_DOORBELL_QID, Driver::qp) |
                               field_prep(IONIC_EXPRESS_ACTION, IONIC_EXPRESS_SCHEDULE) | index;
         near.nic.write(IONIC_BAR_CMB, window * cmb_size + end - sizeof word, bytes_of(word));
         return std::pair{seen(), near.nic.rdma().endpoints().at(Driver::qp)->qp.parts.sq.express_wqes()};
@@ -120,7 +122,9 @@ TEST(Interrupts, LeftoverCreditsFireOnlyAfterSomeWereReturned) {
     Scheduler scheduler;
     int messages = 0;
     Interrupt block(scheduler, [&] { ++messages; });
-    const auto give_back = [&](uint32_t credits) { block.write(offsetof(ionic_interrupt_regs, credits), IONIC_CREDIT_UNMASK | credits); };
+    const auto give_back = [&](uint32_t credits) {
+        block.write(offsetof(ionic_interrupt_regs, credits), IONIC_CREDIT_UNMASK | credits);
+    };
     block.write(offsetof(ionic_interrupt_regs, mask_on_assert), 1);
     for (int i = 0; i < 3; ++i) block.raise();
     EXPECT_EQ(messages, 0);

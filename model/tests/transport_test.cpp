@@ -116,7 +116,8 @@ TEST(Transport, AReadResumesAtItsLostPacket) {
     rig.connect();
     std::vector<std::pair<uint64_t, uint32_t>> requests;
     rig.wire.filter = [&, frames = 0](Bytes frame) mutable {
-        if (const Packet packet = parsed(frame); packet.has(Packet::read)) requests.emplace_back(packet.address, packet.length);
+        if (const Packet packet = parsed(frame); packet.has(Packet::read))
+            requests.emplace_back(packet.address, packet.length);
         return ++frames == 4;
     };
     rig.near.post(rig.near.request(IONIC_V2_READ, target, 5000, source));
@@ -147,8 +148,9 @@ std::vector<Time> attempts_until(Rig& rig, ionic_cqe_status status) {
     rig.settle();
     std::vector<std::pair<uint32_t, uint32_t>> cqes;
     for (const ionic_cqe& cqe : rig.near.poll()) cqes.emplace_back(type_of(cqe), status_of(cqe));
-    EXPECT_EQ(cqes, (decltype(cqes){
-                        {IONIC_CQE_MSN, status}, {IONIC_CQE_NPG, IONIC_STATUS_FLUSHED}, {IONIC_CQE_RECV, IONIC_STATUS_FLUSHED}}));
+    EXPECT_EQ(cqes, (decltype(cqes){{IONIC_CQE_MSN, status},
+                                    {IONIC_CQE_NPG, IONIC_STATUS_FLUSHED},
+                                    {IONIC_CQE_RECV, IONIC_STATUS_FLUSHED}}));
     return times;
 }
 
@@ -156,7 +158,8 @@ TEST(Transport, TimeoutsFollowTheAttributes) {
     Rig rig;
     rig.connect(0, 0x02);
     rig.options.loss = 1;
-    EXPECT_EQ(attempts_until(rig, IONIC_STATUS_RETRIES_EXCEEDED), (std::vector<Time>{0ns, 4096ns * 1024, 4096ns * 2048}));
+    EXPECT_EQ(attempts_until(rig, IONIC_STATUS_RETRIES_EXCEEDED),
+              (std::vector<Time>{0ns, 4096ns * 1024, 4096ns * 2048}));
 }
 
 TEST(Transport, RnrWaitsFollowThePeersTimer) {
@@ -188,7 +191,8 @@ TEST(Transport, TheIcrcCoversAllButWhatRoutersChange) {
     for (size_t at = ETH_HLEN; at < frame.size(); ++at) {
         Packet packet;
         frame[at] ^= 0x10;
-        EXPECT_EQ(parse(frame, packet) == Parsed::good, at == udp_checksum || at == udp_checksum + 1 || at == reserved) << at;
+        EXPECT_EQ(parse(frame, packet) == Parsed::good, at == udp_checksum || at == udp_checksum + 1 || at == reserved)
+            << at;
         frame[at] ^= 0x10;
         EXPECT_NE(parse(Bytes(frame).first(at), packet), Parsed::good) << at;
     }

@@ -24,7 +24,10 @@ protected:
         alignas(cmsghdr) std::array<uint8_t, CMSG_SPACE(sizeof fd)> control{};
         store(control, 0, cmsghdr{CMSG_LEN(sizeof fd), SOL_SOCKET, SCM_RIGHTS});
         store(control, CMSG_LEN(0), fd);
-        const msghdr message{.msg_iov = &part, .msg_iovlen = 1, .msg_control = control.data(), .msg_controllen = fd < 0 ? 0 : control.size()};
+        const msghdr message{.msg_iov = &part,
+                             .msg_iovlen = 1,
+                             .msg_control = control.data(),
+                             .msg_controllen = fd < 0 ? 0 : control.size()};
         checked(sendmsg(client.get(), &message, 0), "sendmsg");
     }
 
@@ -41,7 +44,8 @@ protected:
         ssize_t size = 0;
         while ((size = recv(client.get(), bytes.data(), bytes.size(), MSG_DONTWAIT)) < 0) loop.run_once();
         const auto header = load<Header>(bytes);
-        EXPECT_EQ(std::tuple(header.id, header.size, header.flags), std::tuple(7, size, type_reply | (header.error ? failed : 0)));
+        EXPECT_EQ(std::tuple(header.id, header.size, header.flags),
+                  std::tuple(7, size, type_reply | (header.error ? failed : 0)));
         reply.assign(bytes.begin() + sizeof header, bytes.end());
         return header.error;
     }
@@ -105,7 +109,8 @@ TEST_F(Protocol, RegionAccessAndReset) {
     EXPECT_EQ(ask(Command::device_reset, 0), 0);
     EXPECT_EQ(read(0, window), 0U);
 
-    for (const RegionAccess& bad : {RegionAccess{IONIC_REGS_MIN_SIZE - 2, 0, 4}, {~0ULL, 0, 4}, {0, 1, 4}, {0, 99, 4}, {0, 4, ~0U}})
+    for (const RegionAccess& bad :
+         {RegionAccess{IONIC_REGS_MIN_SIZE - 2, 0, 4}, {~0ULL, 0, 4}, {0, 1, 4}, {0, 99, 4}, {0, 4, ~0U}})
         EXPECT_EQ(ask(Command::region_read, bad), EINVAL);
     EXPECT_EQ(ask(Command::region_write, Write{{window, 0, 8}, 0}), EINVAL);
 }
@@ -120,7 +125,9 @@ TEST_F(Protocol, DmaMapAndUnmap) {
 
     // The descriptor must stay with its own message when both arrive in one read.
     send(message(Command::dma_map, bytes_of(DmaMap{.flags = both, .address = 0x9000, .size = 0x1000}), no_reply));
-    EXPECT_EQ(ask(Command::dma_map, DmaMap{.flags = both, .offset = 0x1000, .address = 0x5000, .size = 0x1000}, file.get()), 0);
+    EXPECT_EQ(
+        ask(Command::dma_map, DmaMap{.flags = both, .offset = 0x1000, .address = 0x5000, .size = 0x1000}, file.get()),
+        0);
     EXPECT_FALSE(host.write(0x9000, bytes_of('x')));
     EXPECT_TRUE(host.write(0x5001, bytes_of('x')));
     char found = 0;
@@ -129,7 +136,8 @@ TEST_F(Protocol, DmaMapAndUnmap) {
 
     EXPECT_EQ(ask(Command::dma_map, DmaMap{.flags = both, .address = 0x4000, .size = 0x2000}, file.get()), EEXIST);
     EXPECT_EQ(ask(Command::dma_map, DmaMap{.flags = both, .address = 0x8000, .size = 0x3000}, file.get()), EINVAL);
-    EXPECT_EQ(ask(Command::dma_map, DmaMap{.flags = VFIO_DMA_MAP_FLAG_READ, .address = 0, .size = 0x1000}, file.get()), 0);
+    EXPECT_EQ(ask(Command::dma_map, DmaMap{.flags = VFIO_DMA_MAP_FLAG_READ, .address = 0, .size = 0x1000}, file.get()),
+              0);
     EXPECT_FALSE(host.write(0, bytes_of('x')));
     EXPECT_EQ(ask(Command::dma_unmap, DmaUnmap{.address = 0x1000, .size = 0ULL - 0x1000}), 0) << "its end wraps to 0";
     EXPECT_FALSE(host.write(0x5001, bytes_of('x')));

@@ -64,13 +64,15 @@ public:
           rc_(make_qp(IBV_QPT_RC)),
           ud_(make_qp(IBV_QPT_UD)) {
         const uint32_t seed = 1000 * verbs::address_of(rc_.get()).gid.raw[15];
-        for (uint32_t round = 0; round < rounds; ++round) std::ranges::copy(message(seed, round), memory_.source[round].begin());
-        peer_ = swap_with_peer(
-            Greeting{verbs::address_of(rc_.get()), verbs::address_of(ud_.get()), region_.address(), region_.mr->rkey, seed});
+        for (uint32_t round = 0; round < rounds; ++round)
+            std::ranges::copy(message(seed, round), memory_.source[round].begin());
+        peer_ = swap_with_peer(Greeting{verbs::address_of(rc_.get()), verbs::address_of(ud_.get()), region_.address(),
+                                        region_.mr->rkey, seed});
         // The PSNs wrap early on. An emulated peer can be slow, hence the long timeout.
         verbs::connect(rc_.get(), peer_.rc, {.psn = 0xffff00, .timeout = 16});
         verbs::activate(ud_.get(), qkey);
-        for (uint32_t i = 0; i < datagrams; ++i) verbs::post_receive(ud_.get(), sge(&memory_.mail[i], datagram_slot), i);
+        for (uint32_t i = 0; i < datagrams; ++i)
+            verbs::post_receive(ud_.get(), sge(&memory_.mail[i], datagram_slot), i);
         swap_with_peer('.');
     }
 
@@ -83,7 +85,8 @@ public:
         }
         for (uint32_t round = 0; round < rounds; ++round) {
             const ibv_wc arrival = verbs::next_success(rc_->recv_cq);
-            require(arrival.wr_id == round && arrival.imm_data == round && arrival.byte_len == size_of(round), "a wrong receive");
+            require(arrival.wr_id == round && arrival.imm_data == round && arrival.byte_len == size_of(round),
+                    "a wrong receive");
         }
         swap_with_peer('.');
         for (uint32_t round = 0; round < rounds; ++round) {
@@ -92,7 +95,8 @@ public:
             require(std::ranges::equal(memory_.sent[round], expected), "wrong bytes were sent");
             require(std::ranges::equal(memory_.written[round], expected), "wrong bytes were written");
             require(std::ranges::equal(memory_.read[round], expected), "wrong bytes were read");
-            require(memory_.sums_seen[round] == 3 * round && memory_.swaps_seen[round] == round, "an atomic did not run once");
+            require(memory_.sums_seen[round] == 3 * round && memory_.swaps_seen[round] == round,
+                    "an atomic did not run once");
         }
         require(memory_.sum == 3 * rounds && memory_.swapped == rounds, "the peer's atomics did not run once");
     }
@@ -115,8 +119,10 @@ public:
         unsigned arrived = 0;
         for (std::optional<ibv_wc> mail; arrived < datagrams && (mail = verbs::poll(ud_->recv_cq, 2s)); ++arrived) {
             const size_t size = datagram_size(mail->imm_data);
-            require(mail->status == IBV_WC_SUCCESS && mail->byte_len == grh_size + size && mail->src_qp == peer_.ud.qpn &&
-                        !std::memcmp(&memory_.mail[mail->wr_id][grh_size], message(peer_.seed, mail->imm_data % rounds).data(), size),
+            require(mail->status == IBV_WC_SUCCESS && mail->byte_len == grh_size + size &&
+                        mail->src_qp == peer_.ud.qpn &&
+                        !std::memcmp(&memory_.mail[mail->wr_id][grh_size],
+                                     message(peer_.seed, mail->imm_data % rounds).data(), size),
                     "a wrong datagram");
         }
         return arrived;
@@ -125,9 +131,12 @@ public:
 private:
     verbs::Owner<ibv_qp> make_qp(ibv_qp_type type) {
         const auto make_cq = [&] {
-            return cqs_.emplace_back(verbs::own(ibv_create_cq(context_.get(), 256, nullptr, nullptr, 0), "ibv_create_cq")).get();
+            return cqs_
+                .emplace_back(verbs::own(ibv_create_cq(context_.get(), 256, nullptr, nullptr, 0), "ibv_create_cq"))
+                .get();
         };
-        ibv_qp_init_attr attributes{.send_cq = make_cq(), .recv_cq = make_cq(), .cap = {64, 256, 1, 1}, .qp_type = type};
+        ibv_qp_init_attr attributes{
+            .send_cq = make_cq(), .recv_cq = make_cq(), .cap = {64, 256, 1, 1}, .qp_type = type};
         return verbs::own(ibv_create_qp(pd_.get(), &attributes), "ibv_create_qp");
     }
 
@@ -135,7 +144,8 @@ private:
     ibv_sge sge(const void* part, size_t size) const { return region_.sge(offset_of(part), size); }
 
     void post_receives() {
-        for (uint32_t round = 0; round < rounds; ++round) verbs::post_receive(rc_.get(), sge(&memory_.sent[round], slot), round);
+        for (uint32_t round = 0; round < rounds; ++round)
+            verbs::post_receive(rc_.get(), sge(&memory_.sent[round], slot), round);
     }
 
     void post_round(uint32_t round) {
@@ -150,11 +160,15 @@ private:
         const auto remote = [&](const void* part) { return peer_.memory + offset_of(part); };
         const size_t size = size_of(round);
         post(IBV_WR_SEND_WITH_IMM, &memory_.source[round], size, {.imm_data = round});
-        post(IBV_WR_RDMA_READ, &memory_.read[round], size, {.wr = {.rdma = {remote(&memory_.source[round]), peer_.rkey}}});
-        post(IBV_WR_ATOMIC_FETCH_AND_ADD, &memory_.sums_seen[round], 8, {.wr = {.atomic = {remote(&memory_.sum), 3, 0, peer_.rkey}}});
-        post(IBV_WR_RDMA_WRITE, &memory_.source[round], size, {.wr = {.rdma = {remote(&memory_.written[round]), peer_.rkey}}});
+        post(IBV_WR_RDMA_READ, &memory_.read[round], size,
+             {.wr = {.rdma = {remote(&memory_.source[round]), peer_.rkey}}});
+        post(IBV_WR_ATOMIC_FETCH_AND_ADD, &memory_.sums_seen[round], 8,
+             {.wr = {.atomic = {remote(&memory_.sum), 3, 0, peer_.rkey}}});
+        post(IBV_WR_RDMA_WRITE, &memory_.source[round], size,
+             {.wr = {.rdma = {remote(&memory_.written[round]), peer_.rkey}}});
         post(IBV_WR_ATOMIC_CMP_AND_SWP, &memory_.swaps_seen[round], 8,
-             {.send_flags = IBV_SEND_SIGNALED, .wr = {.atomic = {remote(&memory_.swapped), round, round + 1, peer_.rkey}}});
+             {.send_flags = IBV_SEND_SIGNALED,
+              .wr = {.atomic = {remote(&memory_.swapped), round, round + 1, peer_.rkey}}});
     }
 
     verbs::Owner<ibv_context> context_;

@@ -12,7 +12,9 @@ namespace {
 
 constexpr size_t grh_size = sizeof(ibv_grh);
 
-Owner<ibv_ah> make_ah(const Side& side, ibv_ah_attr route) { return own(ibv_create_ah(side.pd, &route), "ibv_create_ah"); }
+Owner<ibv_ah> make_ah(const Side& side, ibv_ah_attr route) {
+    return own(ibv_create_ah(side.pd, &route), "ibv_create_ah");
+}
 
 void send(const Side& from, const Side& to, ibv_ah* ah, size_t length, uint32_t key = qkey) {
     Request request(IBV_WR_SEND, from, to, grh_size, length);
@@ -86,7 +88,8 @@ int gid_index(const Side& side, const char* address, const std::string& interfac
         std::array<ibv_gid_entry, 16> table{};
         const ssize_t count = ibv_query_gid_table(side.context.get(), table.data(), table.size(), 0);
         for (const ibv_gid_entry& entry : std::span(table).first(std::max<ssize_t>(count, 0)))
-            if (std::ranges::equal(entry.gid.raw, wanted.raw) && entry.ndev_ifindex == if_nametoindex(interface.c_str()))
+            if (std::ranges::equal(entry.gid.raw, wanted.raw) &&
+                entry.ndev_ifindex == if_nametoindex(interface.c_str()))
                 return int(entry.gid_index);
     }
     throw std::runtime_error(std::string("no GID for ") + address);
@@ -95,7 +98,8 @@ int gid_index(const Side& side, const char* address, const std::string& interfac
 // `suffix` names a VLAN's interfaces.
 void expect_both_transports(const char* near_address, const char* far_address, const std::string& suffix) {
     const Pair rc({}, {.state = IBV_QPS_RESET}), ud({.type = IBV_QPT_UD});
-    const int near = gid_index(rc.near, near_address, "eth0" + suffix), far = gid_index(rc.far, far_address, "eth1" + suffix);
+    const int near = gid_index(rc.near, near_address, "eth0" + suffix),
+              far = gid_index(rc.far, far_address, "eth1" + suffix);
     verbs::connect(rc.near.qp.get(), verbs::address_of(rc.far.qp.get(), far), {.gid_index = near});
     verbs::connect(rc.far.qp.get(), verbs::address_of(rc.near.qp.get(), near), {.gid_index = far});
     rc.expect_traffic(10000);
@@ -104,7 +108,9 @@ void expect_both_transports(const char* near_address, const char* far_address, c
     const auto there = make_ah(ud.near, verbs::route_to(verbs::address_of(ud.far.qp.get(), far), near));
     ibv_wc arrival = expect_datagram(ud.near, ud.far, there.get(), 500);
     ibv_ah_attr route{};
-    ASSERT_EQ(ibv_init_ah_from_wc(ud.far.context.get(), 1, &arrival, reinterpret_cast<ibv_grh*>(ud.far.memory.data()), &route), 0);
+    ASSERT_EQ(ibv_init_ah_from_wc(ud.far.context.get(), 1, &arrival, reinterpret_cast<ibv_grh*>(ud.far.memory.data()),
+                                  &route),
+              0);
     EXPECT_EQ(route.grh.sgid_index, far);
     expect_datagram(ud.far, ud.near, make_ah(ud.far, route).get(), 600);
 }

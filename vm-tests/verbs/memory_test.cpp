@@ -45,7 +45,8 @@ TEST(Memory, ARegionEndsAtItsBytesItsRightsAndItsDomain) {
     expect_refused(pair, key, 0x7000063, 10);
     expect_refused(pair, key, 0x7000064, 9001);
     expect_refused(pair, key ^ 1, 0x7000064, 10);
-    const auto read_only = make(pair.far.pd, IBV_ACCESS_REMOTE_READ), foreign = make(other_pd.get(), verbs::full_access);
+    const auto read_only = make(pair.far.pd, IBV_ACCESS_REMOTE_READ),
+               foreign = make(other_pd.get(), verbs::full_access);
     expect_refused(pair, read_only->rkey, 0x7000064, 10);
     expect_refused(pair, foreign->rkey, 0x7000064, 10);
     EXPECT_TRUE(all_zero(memory));
@@ -153,7 +154,8 @@ TEST(DmaBuf, AtAnyOffset) {
         for (const size_t length : {1, 5000, 60000}) {
             std::ranges::fill(view, 0);
             const uint64_t iova = 0x5000'0000 + offset % 4096;
-            const auto mr = own(ibv_reg_dmabuf_mr(pair.far.pd, offset, length, iova, buffer, verbs::full_access), "dma-buf");
+            const auto mr =
+                own(ibv_reg_dmabuf_mr(pair.far.pd, offset, length, iova, buffer, verbs::full_access), "dma-buf");
             expect_lands(pair, mr->rkey, iova, view.subspan(offset, length));
             EXPECT_TRUE(all_zero(view.first(offset)) && all_zero(view.subspan(offset + length)));
         }

@@ -37,7 +37,8 @@ TEST_P(Placement, FollowsTheDirectVerbsOnEachPipeline) {
 const auto any_place = testing::Values(Place::host, Place::cmb, Place::express);
 // Upstream's driver keeps every receive queue in host memory.
 INSTANTIATE_TEST_SUITE_P(AnyDriver, Placement, testing::Combine(any_place, testing::Values(Place::host)));
-INSTANTIATE_TEST_SUITE_P(OurDriver, Placement, testing::Combine(any_place, testing::Values(Place::cmb, Place::express)));
+INSTANTIATE_TEST_SUITE_P(OurDriver, Placement,
+                         testing::Combine(any_place, testing::Values(Place::cmb, Place::express)));
 
 TEST(AnyDriver, ExpressWorksWithEveryWqeSize) {
     for (const uint32_t inline_bytes : {24, 88, 216, 472}) {
@@ -60,7 +61,8 @@ TEST(AnyDriver, QpsSpreadOverThePipelines) {
     EXPECT_EQ(ionic_dv_pd_get_udma_mask(side.pd), 3);
     std::vector<Owner<ibv_qp>> qps;
     unsigned on_second = 0;
-    for (int i = 0; i < 20; ++i) on_second += model::qp(qps.emplace_back(side.make_qp(side.qp_attributes())).get()).pipeline;
+    for (int i = 0; i < 20; ++i)
+        on_second += model::qp(qps.emplace_back(side.make_qp(side.qp_attributes())).get()).pipeline;
     EXPECT_EQ(on_second, 10U);
 }
 

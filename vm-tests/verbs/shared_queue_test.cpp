@@ -67,7 +67,8 @@ TEST_F(SharedQueue, ReportsItsLimitOnce) {
     ASSERT_EQ(ibv_modify_srq(srq.get(), &attributes, IBV_SRQ_LIMIT), 0);
     for (uint64_t id = 0; id < 3; ++id) {
         expect_delivery(0, id);
-        EXPECT_EQ(far.event(id == 1 ? 10s : quiet_time), id == 1 ? std::optional(IBV_EVENT_SRQ_LIMIT_REACHED) : std::nullopt);
+        EXPECT_EQ(far.event(id == 1 ? 10s : quiet_time),
+                  id == 1 ? std::optional(IBV_EVENT_SRQ_LIMIT_REACHED) : std::nullopt);
     }
     ASSERT_EQ(ibv_query_srq(srq.get(), &attributes), 0);
     EXPECT_EQ(attributes.srq_limit, 0U);

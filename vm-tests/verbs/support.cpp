@@ -72,9 +72,13 @@ model::Qp model::qp(ibv_qp* qp) {
     return {found["pipeline"], place_of(found["sq"]), place_of(found["rq"]), found["rate_limit"]};
 }
 
-uint64_t model::counter(unsigned nic, const std::string& name) { return ask("status")["nics"][nic]["counters"].at(name); }
+uint64_t model::counter(unsigned nic, const std::string& name) {
+    return ask("status")["nics"][nic]["counters"].at(name);
+}
 
-uint64_t model::page_table_entries(unsigned nic) { return ask("status")["nics"][nic]["objects"].at("page_table_entries"); }
+uint64_t model::page_table_entries(unsigned nic) {
+    return ask("status")["nics"][nic]["objects"].at("page_table_entries");
+}
 
 std::string model::objects() {
     const json status = ask("status");
@@ -183,7 +187,11 @@ std::optional<ibv_event_type> Side::event(std::chrono::milliseconds patience) co
 }
 
 Request::Request(ibv_wr_opcode operation, const Side& near, const Side& far, size_t offset, size_t length, uint64_t id)
-    : ibv_send_wr{.wr_id = id, .sg_list = &sge, .num_sge = length > 0, .opcode = operation, .send_flags = IBV_SEND_SIGNALED},
+    : ibv_send_wr{.wr_id = id,
+                  .sg_list = &sge,
+                  .num_sge = length > 0,
+                  .opcode = operation,
+                  .send_flags = IBV_SEND_SIGNALED},
       qp(near.qp.get()),
       sge(near.memory.sge(offset, length)) {
     if (operation == IBV_WR_ATOMIC_CMP_AND_SWP || operation == IBV_WR_ATOMIC_FETCH_AND_ADD)
@@ -192,7 +200,9 @@ Request::Request(ibv_wr_opcode operation, const Side& near, const Side& far, siz
         wr.rdma = {far.memory.address(offset), far.memory.mr->rkey};
 }
 
-Pair::Pair(Shape shape, const verbs::Tuning& tuning) : near(on_nic(0, shape)), far(on_nic(1, shape)) { connect(tuning); }
+Pair::Pair(Shape shape, const verbs::Tuning& tuning) : near(on_nic(0, shape)), far(on_nic(1, shape)) {
+    connect(tuning);
+}
 
 void Pair::connect(const verbs::Tuning& tuning) const {
     for (const auto& [side, peer] : {std::pair{&near, &far}, {&far, &near}}) {

@@ -15,8 +15,10 @@ TEST_P(Sizes, FromNothingTo8MibWithGuardBytes) {
     constexpr size_t start = 4093, guard = 64;
     const Pair pair({.memory = start + 8 * mib + guard}, {.psn = 0xfffff0});
     const bool reads = GetParam() == IBV_WR_RDMA_READ;
-    const auto &source = reads ? pair.far.memory : pair.near.memory, &target = reads ? pair.near.memory : pair.far.memory;
-    for (const size_t size : std::initializer_list<size_t>{0, 1, 2, 3, 4, 255, 4095, 4096, 4097, 12288, 65537, 8 * mib}) {
+    const auto &source = reads ? pair.far.memory : pair.near.memory,
+               &target = reads ? pair.near.memory : pair.far.memory;
+    for (const size_t size :
+         std::initializer_list<size_t>{0, 1, 2, 3, 4, 255, 4095, 4096, 4097, 12288, 65537, 8 * mib}) {
         scribble(source.first(start + size + guard), size);
         if (GetParam() == IBV_WR_SEND) pair.far.receive(start, size + guard);
         ASSERT_EQ(pair.run(pair.request(GetParam(), start, size)), IBV_WC_SUCCESS) << size;
@@ -132,7 +134,8 @@ TEST(Transfer, AFenceWaitsForTheReadBeforeIt) {
 class Batches : public testing::TestWithParam<bool> {};
 
 TEST_P(Batches, ThroughTheExtendedInterfaces) {
-    const Pair pair({.send_ops = IBV_QP_EX_WITH_RDMA_WRITE | IBV_QP_EX_WITH_SEND_WITH_IMM, .thread_domain = GetParam()});
+    const Pair pair(
+        {.send_ops = IBV_QP_EX_WITH_RDMA_WRITE | IBV_QP_EX_WITH_SEND_WITH_IMM, .thread_domain = GetParam()});
     ibv_qp_ex* qp = ibv_qp_to_qp_ex(pair.near.qp.get());
     for (uint32_t round = 0; round < 40; ++round) {
         scribble(pair.near.memory.first(1000), round);
