@@ -34,6 +34,8 @@ void Responder::receive(const Packet& packet) {
         nak_sent_ = true;
         queue_acknowledge(psn, rnr_nak | qp_.attributes.rnr_timer);
     } catch (const Fault& fault) {
+        // A stale copy of a read may outlive its region, and must not end the connection.
+        if (behind) return qp_.count(Counter::rx_dropped);
         halted_ = true;
         queue_acknowledge(psn, fault.nak, fault);
     }

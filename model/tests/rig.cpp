@@ -102,7 +102,7 @@ void Driver::ring(QueueType type, uint32_t queue, uint32_t index, uint32_t from_
 ionic_wqe Driver::request(ionic_v2_opcode opcode, uint64_t local, uint32_t length, uint64_t remote) const {
     const uint16_t flags = IONIC_WQE_SIGNALED | (sends_ & slots ? 0 : IONIC_WQE_COLOR);
     auto wqe = load<ionic_wqe>({});
-    wqe.header = {.index = sends_ % slots, .opcode = opcode, .count = 1, .flags = htobe16(flags)};
+    wqe.header = {.index = sends_ % slots, .opcode = uint8_t(opcode), .count = 1, .flags = htobe16(flags)};
     if (opcode == IONIC_V2_FETCH_ADD)
         wqe.atomic = {htobe64(remote), htobe32(key), htobe64(1), 0, htobe32(key), {htobe64(local)}};
     else

@@ -24,7 +24,7 @@ Packet parsed(Bytes frame) {
 class Gremlin : Port {
 public:
     Gremlin(Wire& wire, unsigned seed, unsigned percent) : Port(wire), random_(seed) {
-        wire.filter = [this, &wire, percent](Bytes frame) {
+        wire.filter = [this, percent](Bytes frame) {
             if (random_() % 100 >= percent) return false;
             std::vector<uint8_t> copy(frame.begin(), frame.end());
             const unsigned trick = random_() % 3;
@@ -136,6 +136,37 @@ TEST(Transport, AnAtomicWhoseAnswerIsLostRunsOnce) {
     EXPECT_EQ(count(rig.far, Counter::rx_duplicates), 1U);
     EXPECT_EQ(load<uint64_t>(rig.near.at(target, 8)), 41U);
     EXPECT_EQ(load<uint64_t>(rig.far.at(counter, 8)), 42U);
+}
+
+TEST(Transport, AStaleReadOfAClosedRegionIsIgnored) {
+    Rig rig;
+    rig.connect();
+    std::vector<uint8_t> request;
+    rig.wire.observer = [&](Bytes frame) {
+        if (parsed(frame).has(Packet::read)) request.assign(frame.begin(), frame.end());
+    };
+    rig.near.post(rig.near.request(IONIC_V2_READ, target, 8, source));
+    rig.settle();
+    ASSERT_EQ(rig.far.command(IONIC_ADMIN_DESTROY_MR, ionic_admin_destroy{Driver::key}), 0U);
+    rig.near.nic.lif().port().transmit(request);
+    rig.settle();
+    EXPECT_EQ(count(rig.far, Counter::rx_duplicates), 1U);
+    EXPECT_TRUE(rig.far.poll().empty());
+}
+
+TEST(Transport, ADuplicateIsNotAcknowledgedWithALaterReadsPsn) {
+    Rig rig;
+    rig.connect();
+    std::vector<uint32_t> acks;
+    rig.wire.filter = [&](Bytes frame) {
+        const Packet packet = parsed(frame);
+        if (packet.has(Packet::acknowledge)) acks.push_back(packet.psn);
+        return packet.has(Packet::response) && rig.scheduler.now() == 0s;
+    };
+    rig.near.post(rig.near.request(IONIC_V2_WRITE, source, 8, target));
+    rig.near.post(rig.near.request(IONIC_V2_READ, target, 8, source));
+    rig.settle();
+    EXPECT_EQ(acks, (std::vector<uint32_t>{0, 0}));
 }
 
 // Returns the time of each attempt, and checks the CQEs that end them.

@@ -102,7 +102,8 @@ void Session::map(const DmaMap& request, const std::vector<Fd>& fds) {
 
     // Touching a page past the end of the file would kill the model.
     struct stat file{};
-    require(fstat(fds[0].get(), &file) == 0 && fits(request.offset, request.size, file.st_size), EINVAL);
+    require(request.size > 0 && fstat(fds[0].get(), &file) == 0 && fits(request.offset, request.size, file.st_size),
+            EINVAL);
     const bool writable = request.flags & VFIO_DMA_MAP_FLAG_WRITE;
     void* start = mmap(nullptr, request.size, PROT_READ | (writable ? PROT_WRITE : 0), MAP_SHARED, fds[0].get(),
                        off_t(request.offset));

@@ -36,7 +36,7 @@ void require(bool holds, const char* what) {
 
 template <class T>
 T swap_with_peer(const T& mine) {
-    T theirs;
+    T theirs{};
     require(std::fwrite(&mine, sizeof mine, 1, stdout) == 1 && std::fflush(stdout) == 0 &&
                 std::fread(&theirs, sizeof theirs, 1, stdin) == 1,
             "the peer has gone");
