@@ -3,6 +3,8 @@
 // usage: ionic-cost PROVIDER time|counts|memory [KEY=VALUE...]
 #include <dlfcn.h>
 #include <malloc.h>
+#include <pthread.h>
+#include <sched.h>
 
 #include <algorithm>
 #include <chrono>
@@ -269,6 +271,21 @@ class Partner {
 public:
     ~Partner() { signal(quit); }
 
+    // Left alone, the scheduler may run the two in turn on one CPU.
+    void take_separate_cpus() {
+        cpu_set_t allowed;
+        require(!sched_getaffinity(0, sizeof allowed, &allowed) && CPU_COUNT(&allowed) > 1,
+                "two threads need two CPUs");
+        int cpu = 0;
+        for (const pthread_t thread : {pthread_self(), thread_.native_handle()}) {
+            while (!CPU_ISSET(cpu, &allowed)) ++cpu;
+            cpu_set_t one{};
+            CPU_SET(cpu, &one);
+            require(!pthread_setaffinity_np(thread, sizeof one, &one), "pinning a thread");
+            ++cpu;
+        }
+    }
+
     // Starts both at the same moment, and gives the sum of their times.
     double together(const std::function<void()>& mine, const std::function<void()>& theirs) {
         work_ = &theirs;
@@ -289,7 +306,8 @@ private:
     }
 
     void spin_until(State state) const {
-        while (state_ != state) std::this_thread::yield();
+        while (state_ != state) {
+        }
     }
 
     void serve() {
@@ -332,6 +350,7 @@ double time_round(Bench& bench, const Workload& w, Partner& partner) {
 
 void print_time(Bench& bench, const Workload& w) {
     Partner partner;
+    if (!w.threads.empty()) partner.take_separate_cpus();
     if (w.threads == "split") bench.post();
     std::vector<double> times(w.rounds);
     for (double& time : times) time = time_round(bench, w, partner) / w.round;

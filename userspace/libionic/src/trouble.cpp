@@ -66,12 +66,12 @@ void fail_queues(QueuePairState& qp, bool receives_too) {
     if (receives) mail(qp.receives.source);
 }
 
-void set_failure(ibv_wc& wc, uint32_t status) {
-    constexpr ibv_wc_status by_status[] = {IBV_WC_GENERAL_ERR,       IBV_WC_LOC_LEN_ERR,    IBV_WC_LOC_QP_OP_ERR,
-                                           IBV_WC_LOC_PROT_ERR,      IBV_WC_WR_FLUSH_ERR,   IBV_WC_MW_BIND_ERR,
-                                           IBV_WC_BAD_RESP_ERR,      IBV_WC_LOC_ACCESS_ERR, IBV_WC_REM_INV_REQ_ERR,
-                                           IBV_WC_REM_ACCESS_ERR,    IBV_WC_REM_OP_ERR,     IBV_WC_RETRY_EXC_ERR,
-                                           IBV_WC_RNR_RETRY_EXC_ERR, IBV_WC_GENERAL_ERR,    IBV_WC_LOC_QP_OP_ERR};
+IONIC_INLINE void set_failure(ibv_wc& wc, uint32_t status) {
+    static constexpr ibv_wc_status by_status[] = {
+        IBV_WC_GENERAL_ERR,       IBV_WC_LOC_LEN_ERR,    IBV_WC_LOC_QP_OP_ERR, IBV_WC_LOC_PROT_ERR,
+        IBV_WC_WR_FLUSH_ERR,      IBV_WC_MW_BIND_ERR,    IBV_WC_BAD_RESP_ERR,  IBV_WC_LOC_ACCESS_ERR,
+        IBV_WC_REM_INV_REQ_ERR,   IBV_WC_REM_ACCESS_ERR, IBV_WC_REM_OP_ERR,    IBV_WC_RETRY_EXC_ERR,
+        IBV_WC_RNR_RETRY_EXC_ERR, IBV_WC_GENERAL_ERR,    IBV_WC_LOC_QP_OP_ERR};
     static_assert(std::size(by_status) == IONIC_STATUS_BAD_SGL + 1);
     wc.status = status < std::size(by_status) ? by_status[status] : IBV_WC_GENERAL_ERR;
     wc.vendor_err = status;
@@ -85,14 +85,17 @@ uint32_t slot_at(const SendProgress& sends, uint32_t offset) { return (sends.rel
 SendRecord& record_at(SendProgress& sends, uint32_t offset) { return sends.records[slot_at(sends, offset)]; }
 
 // A request keeps its first failure.
-void finish(SendProgress& sends, uint32_t offset, std::optional<uint32_t> failure, __le64 index_time) {
-    const uint32_t slot = slot_at(sends, offset);
+void mark(const SendProgress& sends, uint32_t slot, std::optional<uint32_t> failure, __le64 index_time) {
     SendRecord& record = sends.records[slot];
     if (record.flags & SendRecord::failed) return;
-    sends.marked += !(record.flags & SendRecord::done);
     record.flags |= SendRecord::done | (failure ? SendRecord::failed : 0);
     if (failure) record.length_or_status = *failure;
     if (sends.index_times) sends.index_times[slot] = index_time;
+}
+
+void finish(SendProgress& sends, uint32_t offset, std::optional<uint32_t> failure, __le64 index_time) {
+    sends.marked += !(record_at(sends, offset).flags & SendRecord::done);
+    mark(sends, slot_at(sends, offset), failure, index_time);
 }
 
 // Gives false if the CQE does not name an unfinished request.
@@ -127,16 +130,19 @@ bool absorb_msn(SendProgress& sends, const ionic_cqe& cqe, std::optional<uint32_
 // Nothing succeeds after a request that did not.
 void flush_outstanding(SendProgress& sends) {
     sends.plain = 0;
-    for (const uint32_t end = outstanding(sends); sends.ready < end; ++sends.ready)
-        finish(sends, sends.ready, IONIC_STATUS_FLUSHED, 0);
+    const uint32_t released = sends.released.peek(), end = outstanding(sends);
+    for (uint32_t offset = sends.ready; offset < end; ++offset)
+        mark(sends, (released + offset) & sends.mask, IONIC_STATUS_FLUSHED, 0);
+    sends.marked = sends.ready = end;
 }
 
 // Gives whether more is ready than fitted.
-bool report(SendProgress& sends, Output& out) {
-    const uint32_t qp_num = sends.source.qp_num;
+bool report(SendProgress& sends, Output& output) {
+    Output out = output;  // a copy stays in registers
+    const uint32_t qp_num = sends.source.qp_num, released = sends.released.peek(), ready = sends.ready;
     uint32_t count = 0;
-    for (; count < sends.ready && !out.full(); ++count) {
-        const uint32_t slot = slot_at(sends, count);
+    for (; count < ready && !out.full(); ++count) {
+        const uint32_t slot = (released + count) & sends.mask;
         const SendRecord& record = sends.records[slot];
         const __le64 index_time = sends.index_times ? sends.index_times[slot] : 0;
         if (record.flags & SendRecord::failed)
@@ -144,12 +150,13 @@ bool report(SendProgress& sends, Output& out) {
         else if (record.flags & SendRecord::signaled)
             emit(out, record, qp_num, index_time);
     }
+    output = out;
     const uint32_t scanned = std::min(count, sends.scanned);
     sends.scanned -= scanned;
     sends.unnumbered += count - scanned;
     sends.marked -= count;
     sends.ready -= count;
-    sends.released.store(sends.released.peek() + count);
+    sends.released.store(released + count);
     return sends.ready;
 }
 
