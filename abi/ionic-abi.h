@@ -37,6 +37,12 @@
  */
 #define IONIC_CTX_RAISES_EVENTS	0x01
 
+/*
+ * A driver attribute of UVERBS_METHOD_QUERY_CONTEXT, which other drivers lack:
+ * the ionic_ctx_resp again, for a process that imports the context.
+ */
+#define IONIC_ATTR_QUERY_CONTEXT_RESP	0x1000
+
 struct ionic_ctx_req {
 	__u32 rsvd[2];
 };

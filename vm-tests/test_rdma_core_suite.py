@@ -25,7 +25,10 @@ def run_suite(guest):
     for packed in tests.glob("*.gz"):
         packed.with_suffix("").write_bytes(gzip.decompress(packed.read_bytes()))
     compileall.compile_dir(tests, quiet=2)  # much quicker here than in the guest
-    guest.run(f"python3 vm-tests/rdma-core/run_suite.py {FOLDER}", timeout=900)
+    guest.run(f"""
+        echo 16 >/proc/sys/vm/nr_hugepages
+        python3 vm-tests/rdma-core/run_suite.py {FOLDER}
+        echo 0 >/proc/sys/vm/nr_hugepages""", timeout=900)
     return json.loads((tests.parent / "outcomes.json").read_text())
 
 

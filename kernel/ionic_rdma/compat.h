@@ -75,6 +75,13 @@ static inline void ionic_set_counter_object(struct ib_device *ibdev)
 #define IONIC_CORE_SENDS_PORT_EVENTS false
 #endif
 
+/* Initialises an ib_device_ops member that older kernels lack. */
+#ifdef IONIC_HAVE_PORT_SPEED
+#define IONIC_PORT_SPEED_OP(verb) .query_port_speed = (verb),
+#else
+#define IONIC_PORT_SPEED_OP(verb)
+#endif
+
 #ifndef IONIC_HAVE_UMEM_GET_VA
 #define ib_umem_get_va ib_umem_get
 #endif

@@ -32,6 +32,9 @@ EXISTS(ops.counter_init);
 #line 1 "IONIC_HAVE_CORE_PORT_EVENTS"
 EXISTS(ops.report_port_event);
 
+#line 1 "IONIC_HAVE_PORT_SPEED"
+EXISTS(ops.query_port_speed);
+
 #line 1 "IONIC_HAVE_ITER_IN_VERBS"
 EXISTS(__rdma_block_iter_next);
 

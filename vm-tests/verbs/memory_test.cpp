@@ -60,6 +60,7 @@ TEST(Memory, ReregistrationChangesTheRangeTheRightsAndTheDomain) {
     const auto& memory = pair.far.memory;
     const auto other_pd = own(ibv_alloc_pd(pair.far.context.get()), "ibv_alloc_pd");
     const auto mr = own(ibv_reg_mr(other_pd.get(), memory.data(), 100, verbs::full_access), "ibv_reg_mr");
+    const uint32_t key = mr->rkey;
     ASSERT_EQ(ibv_rereg_mr(mr.get(), IBV_REREG_MR_CHANGE_PD, pair.far.pd, nullptr, 0, 0), 0);
     expect_lands(pair, mr->rkey, memory.address(), memory.first(100));
     ASSERT_EQ(ibv_rereg_mr(mr.get(), IBV_REREG_MR_CHANGE_TRANSLATION, nullptr, &memory[5000], 20000, 0), 0);
@@ -67,6 +68,7 @@ TEST(Memory, ReregistrationChangesTheRangeTheRightsAndTheDomain) {
     expect_refused(pair, mr->rkey, memory.address(), 100);
     ASSERT_EQ(ibv_rereg_mr(mr.get(), IBV_REREG_MR_CHANGE_ACCESS, nullptr, nullptr, 0, IBV_ACCESS_REMOTE_READ), 0);
     expect_refused(pair, mr->rkey, memory.address(5000), 100);
+    EXPECT_EQ(mr->rkey, key);
 }
 
 ibv_mw_bind_info window_onto(const Side& side, size_t offset, size_t length) {
@@ -84,6 +86,9 @@ TEST(Memory, AType1WindowMovesAndUnbinds) {
         return window->rkey;
     };
     const uint32_t first = bind(window_onto(pair.far, 4000, 200));
+    // The window holds its region as it is.
+    EXPECT_EQ(ibv_rereg_mr(memory.mr.get(), IBV_REREG_MR_CHANGE_ACCESS, nullptr, nullptr, 0, 0), IBV_REREG_MR_ERR_CMD);
+    EXPECT_EQ(ibv_dereg_mr(memory.mr.get()), EBUSY);
     expect_lands(pair, first, memory.address(4000), memory.subspan(4000, 200));
     expect_refused(pair, first, memory.address(4000), 201);
     const uint32_t second = bind(window_onto(pair.far, 4000, 300));
@@ -120,6 +125,27 @@ TEST(Memory, AType2WindowIsInvalidatedFromEitherSide) {
         }
         expect_refused(pair, key, memory.address(4000), 200);
     }
+}
+
+TEST(Memory, AnImportedContextUsesTheOwnersDomainAndRegion) {
+    const Side owner, far({.nic = 1});
+    const auto context = own(ibv_import_device(dup(owner.context->cmd_fd)), "ibv_import_device");
+    const std::unique_ptr<ibv_pd, void (*)(ibv_pd*)> pd(ibv_import_pd(context.get(), owner.pd->handle),
+                                                        ibv_unimport_pd);
+    const std::unique_ptr<ibv_mr, void (*)(ibv_mr*)> mr(ibv_import_mr(pd.get(), owner.memory.mr->handle),
+                                                        ibv_unimport_mr);
+    ASSERT_TRUE(mr);
+    EXPECT_EQ(mr->lkey, owner.memory.mr->lkey);
+
+    const auto cq = own(ibv_create_cq(context.get(), 8, nullptr, nullptr, 0), "ibv_create_cq");
+    ibv_qp_init_attr attributes{.send_cq = cq.get(), .recv_cq = cq.get(), .cap = {4, 4, 1, 1}, .qp_type = IBV_QPT_RC};
+    const auto qp = own(ibv_create_qp(pd.get(), &attributes), "ibv_create_qp");
+    verbs::connect(qp.get(), verbs::address_of(far.qp.get()));
+    verbs::connect(far.qp.get(), verbs::address_of(qp.get()));
+    scribble(owner.memory.first(100), 1);
+    verbs::post_send(qp.get(), Request(IBV_WR_RDMA_WRITE, owner, far, 0, 100));
+    verbs::next_success(cq.get());
+    EXPECT_TRUE(std::ranges::equal(owner.memory, far.memory));
 }
 
 // The model's count of entries shows that the driver used the large page size.

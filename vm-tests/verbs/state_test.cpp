@@ -198,6 +198,12 @@ TEST(Notification, ThePortFollowsTheLink) {
     shell("ping -c 1 -w 20 -I eth0 192.0.2.2");
 }
 
+TEST(OurDriver, ReportsThePortsSpeed) {
+    uint64_t hundreds_of_megabits = 0;
+    ASSERT_EQ(ibv_query_port_speed(Side().context.get(), 1, &hundreds_of_megabits), 0);
+    EXPECT_EQ(hundreds_of_megabits, 4000U);
+}
+
 TEST(Timestamps, FollowTheOrderOfEventsAndTheWallClock) {
     const Pair pair({.wc_flags = IBV_WC_EX_WITH_COMPLETION_TIMESTAMP | IBV_WC_EX_WITH_COMPLETION_TIMESTAMP_WALLCLOCK});
     uint64_t last_ticks = 0;

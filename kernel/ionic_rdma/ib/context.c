@@ -4,6 +4,9 @@
 
 #include "ib/rdma.h"
 
+#define UVERBS_MODULE_NAME ionic
+#include <rdma/uverbs_named_ioctl.h>
+
 /*
  * Requests may be shorter or longer than ours, as long as what we do not know is
  * zero. Room for the response is checked here too, before anything is created.
@@ -123,11 +126,13 @@ static int ionic_add_clock(struct ionic_rdma *dev, struct ionic_context *ctx)
 	return PTR_ERR_OR_ZERO(ctx->clock);
 }
 
-static int ionic_describe_context(struct ionic_rdma *dev, struct ionic_context *ctx,
-				  struct ib_udata *udata)
+static void ionic_describe_context(struct ib_ucontext *ibctx, struct ionic_ctx_resp *response)
 {
+	struct ionic_context *ctx = container_of(ibctx, struct ionic_context, ibctx);
+	struct ionic_rdma *dev = to_ionic(ibctx->device);
 	const struct ionic_rdma_identity *identity = dev->identity;
-	struct ionic_ctx_resp response = {
+
+	*response = (struct ionic_ctx_resp) {
 		.rsvd = IONIC_CTX_RAISES_EVENTS,
 		.page_shift = PAGE_SHIFT,
 		.dbell_offset = ionic_mapping_offset(ctx->doorbells),
@@ -145,9 +150,26 @@ static int ionic_describe_context(struct ionic_rdma *dev, struct ionic_context *
 		.expdb_qtypes = dev->cmb.express_queues,
 		.phc_offset = ionic_mapping_offset(ctx->clock),
 	};
-
-	return ionic_write_response(udata, &response, sizeof(response));
 }
+
+static int ionic_query_ucontext(struct ib_ucontext *ibctx, struct uverbs_attr_bundle *attrs)
+{
+	struct ionic_ctx_resp response;
+
+	ionic_describe_context(ibctx, &response);
+	return uverbs_copy_to_struct_or_zero(attrs, IONIC_ATTR_QUERY_CONTEXT_RESP, &response,
+					     sizeof(response));
+}
+
+ADD_UVERBS_ATTRIBUTES_SIMPLE(ionic_query_context, UVERBS_OBJECT_DEVICE, UVERBS_METHOD_QUERY_CONTEXT,
+			     UVERBS_ATTR_PTR_OUT(IONIC_ATTR_QUERY_CONTEXT_RESP,
+						 UVERBS_ATTR_MIN_SIZE(sizeof(struct ionic_ctx_resp)),
+						 UA_MANDATORY));
+
+const struct uapi_definition ionic_uapi[] = {
+	UAPI_DEF_CHAIN_OBJ_TREE(UVERBS_OBJECT_DEVICE, &ionic_query_context),
+	{}
+};
 
 static void ionic_dealloc_ucontext(struct ib_ucontext *ibctx)
 {
@@ -161,6 +183,7 @@ static int ionic_alloc_ucontext(struct ib_ucontext *ibctx, struct ib_udata *udat
 {
 	struct ionic_context *ctx = container_of(ibctx, struct ionic_context, ibctx);
 	struct ionic_rdma *dev = to_ionic(ibctx->device);
+	struct ionic_ctx_resp response;
 	struct ionic_ctx_req request;
 	int err;
 
@@ -173,8 +196,11 @@ static int ionic_alloc_ucontext(struct ib_ucontext *ibctx, struct ib_udata *udat
 
 	/* Programs with one QP each are then spread over the pipelines too. */
 	atomic_set(&ctx->udma_turn, atomic_inc_return(&dev->udma_turn));
-	err = ionic_add_doorbells(dev, ctx) ?: ionic_add_clock(dev, ctx) ?:
-	      ionic_describe_context(dev, ctx, udata);
+	err = ionic_add_doorbells(dev, ctx) ?: ionic_add_clock(dev, ctx);
+	if (!err) {
+		ionic_describe_context(ibctx, &response);
+		err = ionic_write_response(udata, &response, sizeof(response));
+	}
 	if (err)
 		ionic_dealloc_ucontext(ibctx);
 	return err;
@@ -204,6 +230,7 @@ static int ionic_dealloc_pd(struct ib_pd *ibpd, struct ib_udata *udata)
 
 const struct ib_device_ops ionic_context_ops = {
 	.alloc_ucontext = ionic_alloc_ucontext,
+	.query_ucontext = ionic_query_ucontext,
 	.dealloc_ucontext = ionic_dealloc_ucontext,
 	.disassociate_ucontext = ionic_disassociate_ucontext,
 	.mmap = ionic_mmap,

@@ -246,6 +246,7 @@ static int ionic_register(struct ionic_rdma *dev)
 	ibdev->num_comp_vectors = ionic_comp_vectors(dev);
 	ibdev->local_dma_lkey = IONIC_DMA_KEY;
 	ibdev->dev.parent = nic->dev;
+	ibdev->driver_def = ionic_uapi;
 	ibdev->uverbs_cmd_mask |= BIT_ULL(IB_USER_VERBS_CMD_REQ_NOTIFY_CQ);
 	strscpy(ibdev->node_desc, "AMD Pensando ionic RoCE", sizeof(ibdev->node_desc));
 	addrconf_addr_eui48((u8 *)&ibdev->node_guid, nic->netdev->dev_addr);

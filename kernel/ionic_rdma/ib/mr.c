@@ -5,16 +5,16 @@
 
 #include "ib/memory.h"
 
-/* Returns the new key in *key. */
+/* Takes over the key in *key, or picks one if that is zero. */
 static int ionic_key_create(struct ib_pd *ibpd, struct ionic_admin_create_mr *create, u32 *key)
 {
 	struct ionic_rdma *dev = to_ionic(ibpd->device);
-	int index = ionic_id_get(&dev->mr_ids);
+	int index = FIELD_GET(IONIC_KEY_INDEX, *key) ?: ionic_id_get(&dev->mr_ids);
 	int err;
 
 	if (index < 0)
 		return index;
-	*key = FIELD_PREP(IONIC_KEY_INDEX, index) | get_random_u8();
+	*key = *key ?: FIELD_PREP(IONIC_KEY_INDEX, index) | get_random_u8();
 	create->pd = ionic_pd_id(ibpd);
 	create->key = cpu_to_le32(*key);
 	err = ionic_admin_run(dev, &IONIC_COMMAND(IONIC_ADMIN_CREATE_MR, *create));
@@ -23,7 +23,8 @@ static int ionic_key_create(struct ib_pd *ibpd, struct ionic_admin_create_mr *cr
 	return err;
 }
 
-static int ionic_key_destroy(struct ionic_rdma *dev, u32 key)
+/* Makes the device forget the key, which stays ours. */
+static int ionic_key_revoke(struct ionic_rdma *dev, u32 key)
 {
 	struct ionic_admin_destroy destroy = { .id = cpu_to_le32(key) };
 	struct ionic_command command = IONIC_COMMAND(IONIC_ADMIN_DESTROY_MR, destroy);
@@ -33,8 +34,29 @@ static int ionic_key_destroy(struct ionic_rdma *dev, u32 key)
 		return -EBUSY;
 	if (command.status)
 		ionic_admin_destroy(dev, IONIC_ADMIN_DESTROY_MR, key);
-	ionic_id_put(&dev->mr_ids, FIELD_GET(IONIC_KEY_INDEX, key));
 	return 0;
+}
+
+static int ionic_key_destroy(struct ionic_rdma *dev, u32 key)
+{
+	int err = ionic_key_revoke(dev, key);
+
+	if (!err)
+		ionic_id_put(&dev->mr_ids, FIELD_GET(IONIC_KEY_INDEX, key));
+	return err;
+}
+
+/* Leaves the old region without a key, like one that the device has never heard of. */
+static int ionic_key_inherit(struct ionic_rdma *dev, struct ionic_mr *mr, struct ionic_mr *old)
+{
+	int err;
+
+	if (!old || old->key == IONIC_DMA_KEY)
+		return 0;
+	err = ionic_key_revoke(dev, old->key);
+	if (!err)
+		swap(mr->key, old->key);
+	return err;
 }
 
 int ionic_mr_create(struct ib_pd *ibpd, struct ionic_mr *mr, u16 flags)
@@ -66,8 +88,9 @@ static int ionic_check_region(struct ionic_rdma *dev, u64 length, u64 iova, int 
 	return length && length <= dev->limits.max_mr_size && iova + length > iova ? 0 : -EINVAL;
 }
 
-/* Takes over the umem, or passes on its error. */
-static struct ib_mr *ionic_register(struct ib_pd *ibpd, struct ib_umem *umem, u64 iova, int access)
+/* Takes over the umem, or passes on its error. The old region, if any, hands down its key. */
+static struct ib_mr *ionic_register(struct ib_pd *ibpd, struct ib_umem *umem, u64 iova, int access,
+				    struct ionic_mr *old)
 {
 	struct ionic_rdma *dev = to_ionic(ibpd->device);
 	struct ionic_mr *mr;
@@ -85,6 +108,7 @@ static struct ib_mr *ionic_register(struct ib_pd *ibpd, struct ib_umem *umem, u6
 	mr->ibmr.length = umem->length;
 
 	err = ionic_buffer_adopt(dev, &mr->buffer, umem, dev->limits.page_size_cap, iova) ?:
+	      ionic_key_inherit(dev, mr, old) ?:
 	      ionic_mr_create(ibpd, mr, ionic_mr_access(access));
 	if (err) {
 		ionic_mr_free(dev, mr);
@@ -96,20 +120,20 @@ static struct ib_mr *ionic_register(struct ib_pd *ibpd, struct ib_umem *umem, u6
 }
 
 static struct ib_mr *ionic_register_range(struct ib_pd *ibpd, u64 start, u64 length, u64 iova,
-					  int access)
+					  int access, struct ionic_mr *old)
 {
 	int err = ionic_check_region(to_ionic(ibpd->device), length, iova, access);
 
 	if (err)
 		return ERR_PTR(err);
 	return ionic_register(ibpd, ib_umem_get_va(ibpd->device, start, length, access), iova,
-			      access);
+			      access, old);
 }
 
 static struct ib_mr *ionic_reg_user_mr(struct ib_pd *ibpd, u64 start, u64 length, u64 iova,
 				       int access, IONIC_AFTER_DMAH(struct ib_udata *udata))
 {
-	return ionic_register_range(ibpd, start, length, iova, access);
+	return ionic_register_range(ibpd, start, length, iova, access, NULL);
 }
 
 static struct ib_mr *ionic_reg_dmabuf(struct ib_pd *ibpd, u64 offset, u64 length, u64 iova, int fd,
@@ -123,10 +147,10 @@ static struct ib_mr *ionic_reg_dmabuf(struct ib_pd *ibpd, u64 offset, u64 length
 	dmabuf = ib_umem_dmabuf_get_pinned(ibpd->device, offset, length, fd, access);
 	if (IS_ERR(dmabuf))
 		return ERR_CAST(dmabuf);
-	return ionic_register(ibpd, &dmabuf->umem, iova, access);
+	return ionic_register(ibpd, &dmabuf->umem, iova, access, NULL);
 }
 
-/* The device cannot change a region. We make a new one, so a failure leaves the old as it was. */
+/* The device cannot change a region, so we make a new one. Peers expect the key to stay. */
 static struct ib_mr *ionic_rereg_user_mr(struct ib_mr *ibmr, int flags, u64 start, u64 length,
 					 u64 iova, int access, struct ib_pd *ibpd,
 					 struct ib_udata *udata)
@@ -139,11 +163,11 @@ static struct ib_mr *ionic_rereg_user_mr(struct ib_mr *ibmr, int flags, u64 star
 	if (!(flags & IB_MR_REREG_ACCESS))
 		access = old->access;
 	if (flags & IB_MR_REREG_TRANS)
-		return ionic_register_range(ibpd, start, length, iova, access);
+		return ionic_register_range(ibpd, start, length, iova, access, old);
 
 	if (umem->is_dmabuf || umem->owning_mm != current->mm)
 		return ERR_PTR(-EOPNOTSUPP);
-	return ionic_register_range(ibpd, umem->address, umem->length, ibmr->iova, access);
+	return ionic_register_range(ibpd, umem->address, umem->length, ibmr->iova, access, old);
 }
 
 static int ionic_dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata)

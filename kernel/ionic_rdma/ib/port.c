@@ -38,6 +38,13 @@ static int ionic_query_port(struct ib_device *ibdev, u32 port, struct ib_port_at
 	return ib_get_eth_speed(ibdev, port, &attr->active_speed, &attr->active_width);
 }
 
+/* In units of 100 Mbit/s. */
+static int __maybe_unused ionic_query_port_speed(struct ib_device *ibdev, u32 port, u64 *speed)
+{
+	*speed = le32_to_cpu(READ_ONCE(to_ionic(ibdev)->nic->lif_info->speed)) / 100;
+	return 0;
+}
+
 static int ionic_get_port_immutable(struct ib_device *ibdev, u32 port,
 				    struct ib_port_immutable *immutable)
 {
@@ -173,4 +180,5 @@ const struct ib_device_ops ionic_port_ops = {
 	.get_link_layer = ionic_get_link_layer,
 	.query_pkey = ionic_query_pkey,
 	.process_mad = ionic_process_mad,
+	IONIC_PORT_SPEED_OP(ionic_query_port_speed)
 };

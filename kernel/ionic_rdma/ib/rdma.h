@@ -163,6 +163,7 @@ struct ionic_mapping *ionic_cmb_place(struct ionic_context *ctx, const struct io
 void ionic_cmb_free(struct ionic_rdma *dev, const struct ionic_mapping *mapping);
 
 /* context.c */
+extern const struct uapi_definition ionic_uapi[];
 int ionic_read_request(struct ib_udata *udata, void *request, size_t size, size_t least_in,
 		       size_t least_out);
 int ionic_write_response(struct ib_udata *udata, const void *response, size_t size);

@@ -49,10 +49,13 @@ execute_process(
 add_library(verbs-private INTERFACE)
 target_include_directories(verbs-private SYSTEM INTERFACE "${headers}")
 
-# Two calls have gained a parameter, once without a new private ABI number.
+# Calls come and change, not always with a new private ABI number.
 file(READ "${RDMA_CORE_SOURCE}/libibverbs/driver.h" declarations)
 if(declarations MATCHES "ibv_cmd_get_context\\([^)]*ibv_fd_arr")
   target_compile_definitions(verbs-private INTERFACE CONTEXT_TAKES_FILES)
+endif()
+if(declarations MATCHES "ibv_cmd_query_port_speed")
+  target_compile_definitions(verbs-private INTERFACE HAS_PORT_SPEED)
 endif()
 if(declarations MATCHES "ibv_cmd_reg_dmabuf_mr\\([^)]*ibv_command_buffer")
   target_compile_definitions(verbs-private INTERFACE DMABUF_TAKES_DRIVER_DATA)

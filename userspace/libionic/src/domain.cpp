@@ -50,13 +50,23 @@ int ionic_dealloc_td(ibv_td* verbs) {
     return 0;
 }
 
-ibv_pd* ionic_alloc_pd(ibv_context* context) {
+ibv_pd* ionic_import_pd(ibv_context* context, uint32_t handle) {
     auto domain = make_owned<Domain>();
     if (!domain) return nullptr;
-    if (const int error = glue_alloc_pd(context, &domain->verbs)) return fail_with(error, domain);
+    domain->verbs = {context, handle};
     constexpr uint8_t fastest = IONIC_CMB_ENABLE | IONIC_CMB_EXPDB;
     domain->placement = {Context::of(context).pipelines(), fastest, fastest};
     return &domain.release()->verbs;
+}
+
+void ionic_unimport_pd(ibv_pd* pd) { Destroy()(&Domain::of(pd)); }
+
+ibv_pd* ionic_alloc_pd(ibv_context* context) {
+    ibv_pd* pd = ionic_import_pd(context, 0);
+    const int error = pd ? glue_alloc_pd(context, pd) : 0;
+    if (!error) return pd;
+    ionic_unimport_pd(pd);
+    return fail_with(error);
 }
 
 ibv_pd* ionic_alloc_parent_domain(ibv_context* context, ibv_parent_domain_init_attr* attr) {

@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <infiniband/driver.h>
+#include <rdma/ib_user_ioctl_cmds.h>
 #include <stdlib.h>
 
 static_assert(sizeof(struct glue_qp) >= sizeof(struct verbs_qp), "room for libibverbs' part of a QP");
@@ -74,6 +75,13 @@ static int rereg_mr(struct verbs_mr* mr, int flags, struct ibv_pd* pd, void* add
     return ibv_cmd_rereg_mr(mr, flags, address, length, (uintptr_t)address, access, pd, &command, sizeof(command),
                             &response, sizeof(response));
 }
+
+static struct ibv_mr* import_mr(struct ibv_pd* pd, uint32_t handle) {
+    struct verbs_mr* mr = calloc(1, sizeof(*mr));
+    return mr ? keep_unless(ibv_cmd_query_mr(pd, mr, handle), mr) : NULL;
+}
+
+static void unimport_mr(struct ibv_mr* mr) { free(mr); }
 
 static int dereg_mr(struct verbs_mr* mr) { return free_unless(ibv_cmd_dereg_mr(mr), mr); }
 
@@ -181,6 +189,8 @@ static const struct verbs_context_ops context_ops = {
     .destroy_qp = ionic_destroy_qp,
     .destroy_srq = ionic_destroy_srq,
     .free_context = free_context,
+    .import_mr = import_mr,
+    .import_pd = ionic_import_pd,
     .modify_qp = ionic_modify_qp,
     .modify_qp_rate_limit = ionic_modify_qp_rate_limit,
     .modify_srq = modify_srq,
@@ -190,21 +200,21 @@ static const struct verbs_context_ops context_ops = {
     .post_srq_recv = ionic_post_srq_recv,
     .query_device_ex = ionic_query_device,
     .query_port = query_port,
+#ifdef HAS_PORT_SPEED
+    .query_port_speed = ibv_cmd_query_port_speed,
+#endif
     .query_qp = ionic_query_qp,
     .query_srq = ionic_query_srq,
     .reg_dmabuf_mr = reg_dmabuf_mr,
     .reg_mr = reg_mr,
     .req_notify_cq = ionic_req_notify_cq,
     .rereg_mr = rereg_mr,
+    .unimport_mr = unimport_mr,
+    .unimport_pd = ionic_unimport_pd,
 };
 
-static struct verbs_context* alloc_context(struct ibv_device* device, int fd, void* private_data) {
-    (void)private_data;
-    struct verbs_context* context =
-        _verbs_init_and_alloc_context(device, fd, sizeof(*context) + ionic_context_size, NULL, IONIC_DRIVER_ID);
-    if (!context) return NULL;
-
-    // A kernel with a shorter response leaves the rest zero.
+// A kernel with a shorter response leaves the rest zero.
+static int get_context(struct verbs_context* context, struct ionic_ctx_resp* out) {
     FRAMED(ibv_get_context, ionic_ctx_req) command = {};
     FRAMED(ib_uverbs_get_context_resp, ionic_ctx_resp) response = {};
 #ifdef CONTEXT_TAKES_FILES
@@ -212,7 +222,25 @@ static struct verbs_context* alloc_context(struct ibv_device* device, int fd, vo
 #else
     int error = ibv_cmd_get_context(context, &command.core, sizeof(command), &response.core, sizeof(response));
 #endif
-    if (!error) error = ionic_open_context(&context->context, &response.driver);
+    *out = response.driver;
+    return error;
+}
+
+static int query_context(struct verbs_context* context, struct ionic_ctx_resp* out) {
+    DECLARE_COMMAND_BUFFER_LINK(command, UVERBS_OBJECT_DEVICE, UVERBS_METHOD_QUERY_CONTEXT, 1, NULL);
+    fill_attr_out_ptr(command, IONIC_ATTR_QUERY_CONTEXT_RESP, out);
+    return ibv_cmd_query_context(&context->context, command);
+}
+
+static struct verbs_context* make_context(struct ibv_device* device, int fd,
+                                          int (*describe)(struct verbs_context*, struct ionic_ctx_resp*)) {
+    struct verbs_context* context =
+        _verbs_init_and_alloc_context(device, fd, sizeof(*context) + ionic_context_size, NULL, IONIC_DRIVER_ID);
+    if (!context) return NULL;
+
+    struct ionic_ctx_resp description = {};
+    int error = describe(context, &description);
+    if (!error) error = ionic_open_context(&context->context, &description);
     if (error) {
         release_context(context);
         errno = error;
@@ -220,6 +248,15 @@ static struct verbs_context* alloc_context(struct ibv_device* device, int fd, vo
     }
     verbs_set_ops(context, &context_ops);
     return context;
+}
+
+static struct verbs_context* alloc_context(struct ibv_device* device, int fd, void* private_data) {
+    (void)private_data;
+    return make_context(device, fd, get_context);
+}
+
+static struct verbs_context* import_context(struct ibv_device* device, int fd) {
+    return make_context(device, fd, query_context);
 }
 
 // Nothing is known of the numbers in between.
@@ -244,6 +281,7 @@ static const struct verbs_device_ops device_ops = {
     .match_table = matches,
     .match_device = match_device,
     .alloc_context = alloc_context,
+    .import_context = import_context,
     .alloc_device = alloc_device,
     .uninit_device = free_device,
 };

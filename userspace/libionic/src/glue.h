@@ -59,6 +59,8 @@ int ionic_dealloc_td(struct ibv_td* td);
 struct ibv_pd* ionic_alloc_pd(struct ibv_context* context);
 struct ibv_pd* ionic_alloc_parent_domain(struct ibv_context* context, struct ibv_parent_domain_init_attr* attr);
 int ionic_dealloc_pd(struct ibv_pd* pd);
+struct ibv_pd* ionic_import_pd(struct ibv_context* context, uint32_t handle);
+void ionic_unimport_pd(struct ibv_pd* pd);
 struct ibv_ah* ionic_create_ah(struct ibv_pd* pd, struct ibv_ah_attr* attr);
 int ionic_destroy_ah(struct ibv_ah* ah);
 struct ibv_cq* ionic_create_cq(struct ibv_context* context, int entries, struct ibv_comp_channel* channel, int vector);
