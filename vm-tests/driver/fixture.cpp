@@ -4,15 +4,6 @@
 #include <fstream>
 #include <nlohmann/json.hpp>
 
-std::string shell(const std::string& command) {
-    std::string output;
-    FILE* const pipe = popen(command.c_str(), "r");  // NOLINT(bugprone-command-processor): the tests' own commands
-    if (!pipe) throw std::system_error(errno, std::generic_category(), command);
-    for (int letter = 0; (letter = fgetc(pipe)) != EOF;) output += char(letter);
-    EXPECT_EQ(pclose(pipe), 0) << command << "\n" << output;
-    return output;
-}
-
 Ledger ledger() {
     auto counts = nlohmann::json::parse(shell("modelctl status"))["nics"][0]["objects"].get<Ledger>();
     for (const char* name : {"cmb_used", "ptes_used", "pipeline0_qps", "pipeline1_qps"}) counts[name] = number(name);

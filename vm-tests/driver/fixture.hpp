@@ -5,10 +5,8 @@
 
 #include <map>
 
+#include "../shell.hpp"
 #include "raw_verbs.hpp"
-
-// Runs a shell command, which must succeed, and returns its output.
-std::string shell(const std::string& command);
 
 // What is in use, as the model, the driver and the kernel count it.
 using Ledger = std::map<std::string, uint64_t>;

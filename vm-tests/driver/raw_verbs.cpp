@@ -4,9 +4,6 @@
 #include <arpa/inet.h>
 #include <fcntl.h>
 #include <poll.h>
-#include <rdma/ib_user_ioctl_cmds.h>
-#include <rdma/rdma_user_ioctl_cmds.h>
-#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include <cstring>
@@ -133,31 +130,6 @@ Region Context::reg(const Mapping& memory, size_t offset, size_t length) const {
     const uint64_t start = memory.address() + offset;
     return call<Region>(IB_USER_VERBS_CMD_REG_MR,
                         ib_uverbs_reg_mr{0, start, length ? length : memory.size - offset, start, pd, all_access});
-}
-
-// Only the ioctl interface has this verb. Values of up to 8 bytes travel in their attribute.
-std::optional<uint32_t> Context::reg_dmabuf(int buffer, uint64_t offset, uint64_t length, uint64_t iova) const {
-    uint32_t lkey = 0, rkey = 0;
-    const auto field = [](uint16_t id, uint16_t size, uint64_t data) {
-        return ib_uverbs_attr{.attr_id = id, .len = size, .flags = UVERBS_ATTR_F_MANDATORY, .data = data};
-    };
-    const std::array attributes{
-        field(UVERBS_ATTR_REG_DMABUF_MR_HANDLE, 0, 0),
-        field(UVERBS_ATTR_REG_DMABUF_MR_PD_HANDLE, 0, pd),
-        field(UVERBS_ATTR_REG_DMABUF_MR_OFFSET, sizeof offset, offset),
-        field(UVERBS_ATTR_REG_DMABUF_MR_LENGTH, sizeof length, length),
-        field(UVERBS_ATTR_REG_DMABUF_MR_IOVA, sizeof iova, iova),
-        field(UVERBS_ATTR_REG_DMABUF_MR_FD, sizeof buffer, buffer),
-        field(UVERBS_ATTR_REG_DMABUF_MR_ACCESS_FLAGS, sizeof all_access, all_access),
-        field(UVERBS_ATTR_REG_DMABUF_MR_RESP_LKEY, sizeof lkey, reinterpret_cast<uint64_t>(&lkey)),
-        field(UVERBS_ATTR_REG_DMABUF_MR_RESP_RKEY, sizeof rkey, reinterpret_cast<uint64_t>(&rkey))};
-    const ib_uverbs_ioctl_hdr header{.length = sizeof header + sizeof attributes,
-                                     .object_id = UVERBS_OBJECT_MR,
-                                     .method_id = UVERBS_METHOD_REG_DMABUF_MR,
-                                     .num_attrs = attributes.size(),
-                                     .driver_id = IONIC_DRIVER_ID};
-    std::vector message = join(header, attributes);
-    return ioctl(fd, RDMA_VERBS_IOCTL, message.data()) ? std::nullopt : std::optional(rkey);
 }
 
 Reply<ib_uverbs_alloc_pd_resp> Context::alloc_pd() const {

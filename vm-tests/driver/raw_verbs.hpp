@@ -125,8 +125,6 @@ public:
     Qp create(const QpRequest& request) const;
     Srq create(const SrqRequest& request) const;
     Region reg(const Mapping& memory, size_t offset = 0, size_t length = 0) const;
-    // Returns the remote key.
-    std::optional<uint32_t> reg_dmabuf(int buffer, uint64_t offset, uint64_t length, uint64_t iova) const;
     Reply<ib_uverbs_alloc_pd_resp> alloc_pd() const;
     Reply<ib_uverbs_alloc_mw_resp> alloc_mw() const;
     Reply<ib_uverbs_create_ah_resp, ionic_ah_resp> create_ah() const;

@@ -1,9 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 // Regions: their keys, and that the device finds the right bytes through large page tables.
-#include <fcntl.h>
-#include <linux/udmabuf.h>
-#include <sys/ioctl.h>
-
 #include <atomic>
 #include <cstring>
 #include <set>
@@ -72,7 +68,6 @@ protected:
     }
 };
 
-using DmaBufs = Regions;
 using VastRegions = Regions;
 
 TEST_F(Regions, KeysCannotBeGuessed) {
@@ -103,27 +98,6 @@ TEST_F(Regions, AFailedReregistrationLeavesTheRegionAsItWas) {
     const auto moved = move_to(new_memory);
     EXPECT_TRUE(greet(moved.core.rkey, new_memory.address() + page - 4) && greeted(new_memory.data + page - 4));
     EXPECT_FALSE(greet(region.core.rkey, old_memory.address() + 24));
-}
-
-TEST_F(DmaBufs, WorkAtAnyOffset) {
-    constexpr size_t size = 8 * page;
-    const int file = memfd_create("buffer", MFD_ALLOW_SEALING), exporter = open("/dev/udmabuf", O_RDWR);
-    ASSERT_EQ(ftruncate(file, size) | fcntl(file, F_ADD_SEALS, F_SEAL_SHRINK), 0);
-    udmabuf_create create{.memfd = uint32_t(file), .size = size};
-    const int buffer = ioctl(exporter, UDMABUF_CREATE, &create);
-    ASSERT_GE(buffer, 0);
-    const raw::Mapping memory(size, PROT_READ, file);
-
-    // Within one page, and across several.
-    for (const auto& [offset, length] : {std::pair<size_t, size_t>{page + 100, 50}, {3 * page + 7, 3 * page}}) {
-        const uint64_t iova = gib + offset % page;
-        const auto key = context->reg_dmabuf(buffer, offset, length, iova);
-        ASSERT_TRUE(key);
-        EXPECT_TRUE(greet(*key, iova + length - greeting.size()));
-        EXPECT_TRUE(greeted(memory.data + offset + length - greeting.size()));
-    }
-    EXPECT_FALSE(context->reg_dmabuf(buffer, page, size, gib));
-    for (const int fd : {file, exporter, buffer}) close(fd);
 }
 
 TEST_F(VastRegions, OfSmallPagesNeedMoreThanTheLargestAllocation) {

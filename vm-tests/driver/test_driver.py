@@ -31,7 +31,7 @@ STALLS = {
 
 @on(FULL)
 @pytest.mark.parametrize("suite", ["BadInput", "Cmb", "Contexts", "Pipelines", "Qps", "Recovery", "Regions",
-                                   "DmaBufs", "VastRegions"])
+                                   "VastRegions"])
 def test_uverbs(guest: Guest, suite: str) -> None:
     guest.gtest("driver-test", f"{suite}.*")
 

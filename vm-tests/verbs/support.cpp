@@ -89,15 +89,6 @@ std::string model::objects() {
 
 void model::command(const std::string& words) { ask(words); }
 
-std::string shell(const std::string& command) {
-    std::FILE* pipe = popen(command.c_str(), "r");
-    verbs::check(pipe ? 0 : errno, command);
-    std::string output;
-    for (int letter = 0; (letter = std::fgetc(pipe)) != EOF;) output += char(letter);
-    if (pclose(pipe)) throw std::runtime_error(command + " failed: " + output);
-    return output;
-}
-
 bool on_our_driver() { return access("/sys/module/ionic_rdma_pci", F_OK) == 0; }
 
 void scribble(std::span<uint8_t> bytes, unsigned seed) {

@@ -8,6 +8,7 @@
 #include <map>
 #include <vector>
 
+#include "../shell.hpp"
 #include "verbs.hpp"
 
 namespace tests {
@@ -40,8 +41,6 @@ void command(const std::string& words);
 
 }  // namespace model
 
-// Runs a shell command that must succeed, and returns its output.
-std::string shell(const std::string& command);
 bool on_our_driver();
 
 // Bytes that differ with the seed and the position.

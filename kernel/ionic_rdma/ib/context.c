@@ -163,7 +163,7 @@ static int ionic_query_ucontext(struct ib_ucontext *ibctx, struct uverbs_attr_bu
 
 ADD_UVERBS_ATTRIBUTES_SIMPLE(ionic_query_context, UVERBS_OBJECT_DEVICE, UVERBS_METHOD_QUERY_CONTEXT,
 			     UVERBS_ATTR_PTR_OUT(IONIC_ATTR_QUERY_CONTEXT_RESP,
-						 UVERBS_ATTR_MIN_SIZE(sizeof(struct ionic_ctx_resp)),
+						 UVERBS_ATTR_TYPE(struct ionic_ctx_resp),
 						 UA_MANDATORY));
 
 const struct uapi_definition ionic_uapi[] = {

@@ -71,8 +71,11 @@ ibv_pd* ionic_alloc_pd(ibv_context* context) {
 
 ibv_pd* ionic_alloc_parent_domain(ibv_context* context, ibv_parent_domain_init_attr* attr) {
     const bool allocates = attr->comp_mask & IBV_PARENT_DOMAIN_INIT_ATTR_ALLOCATORS;
-    if (attr->comp_mask & ~(IBV_PARENT_DOMAIN_INIT_ATTR_ALLOCATORS | IBV_PARENT_DOMAIN_INIT_ATTR_PD_CONTEXT))
-        return fail_with(EOPNOTSUPP);
+    // A permission for confidential guests, which we do not use. Older headers have no name for it.
+    constexpr uint32_t allow_unprotected = 1 << 2;
+    constexpr uint32_t known =
+        IBV_PARENT_DOMAIN_INIT_ATTR_ALLOCATORS | IBV_PARENT_DOMAIN_INIT_ATTR_PD_CONTEXT | allow_unprotected;
+    if (attr->comp_mask & ~known) return fail_with(EOPNOTSUPP);
     if (!attr->pd || attr->pd->context != context || (attr->td && attr->td->context != context) ||
         (allocates && attr->alloc && !attr->free))
         return fail_with(EINVAL);
