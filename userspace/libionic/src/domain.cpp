@@ -54,8 +54,8 @@ ibv_pd* ionic_import_pd(ibv_context* context, uint32_t handle) {
     auto domain = make_owned<Domain>();
     if (!domain) return nullptr;
     domain->verbs = {context, handle};
-    constexpr uint8_t fastest = IONIC_CMB_ENABLE | IONIC_CMB_EXPDB;
-    domain->placement = {Context::of(context).pipelines(), fastest, fastest};
+    // No public driver puts a receive queue in the CMB by default, so that is the less trodden path on a card.
+    domain->placement = {.pipelines = Context::of(context).pipelines(), .sq_cmb = IONIC_CMB_ENABLE | IONIC_CMB_EXPDB};
     return &domain.release()->verbs;
 }
 

@@ -95,6 +95,12 @@ TEST(DirectVerbs, ChoosePipelines) {
     EXPECT_EQ(qp_error(rig, {.send_cq = high, .pd = parent}), 0) << "for a QP, 0 means any";
 }
 
+TEST(DirectVerbs, ByDefaultOnlySendQueuesAskForTheCmb) {
+    Rig rig;
+    const Qp qp = rig.make_qp({.pd = rig.own(ibv_alloc_pd(rig.context), ibv_dealloc_pd)});
+    EXPECT_EQ(std::pair(qp.device.request.sq_cmb, qp.device.request.rq_cmb), std::pair(express, uint8_t{0}));
+}
+
 TEST(DirectVerbs, ALesserGrantIsFollowedUnlessMoreWasRequired) {
     for (const auto set : {ionic_dv_pd_set_sqcmb, ionic_dv_pd_set_rqcmb}) {
         for (const uint8_t grant : {uint8_t{0}, plain_cmb}) {
