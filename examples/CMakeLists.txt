@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 add_library(example-support INTERFACE)
 target_include_directories(example-support INTERFACE .)
-target_link_libraries(example-support INTERFACE ionic ibverbs)
+target_link_libraries(example-support INTERFACE PkgConfig::IBVERBS)
 
 add_executable(placement placement.cpp)
-target_link_libraries(placement PRIVATE example-support)
+target_link_libraries(placement PRIVATE example-support ionic)

@@ -54,6 +54,12 @@ def test_the_example(guest):
     assert guest.run(f"{PROGRAMS}/placement").count("data matches") == 6
 
 
+@on(OURS, OUR_PROVIDER)
+@pytest.mark.parametrize("version", ["IONIC_1.0", "IONIC_1.1"])
+def test_queues_driven_by_hand(guest, version):
+    assert guest.run(f"{PROGRAMS}/own-queues {version}").count("3000 writes arrived") == 2
+
+
 @pytest.mark.soak
 @on(f"{OURS} --memory 10G")
 def test_an_8_gib_region(guest):

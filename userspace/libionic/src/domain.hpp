@@ -2,6 +2,8 @@
 // Protection, parent and thread domains, and the ring memory that comes from them.
 #pragma once
 
+#include <infiniband/ionic_dv.h>
+
 #include "context.hpp"
 
 namespace ionic {
@@ -31,7 +33,8 @@ struct ThreadDomain {
 // Where new queues go.
 struct Placement {
     uint8_t pipelines;
-    uint8_t sq_cmb, rq_cmb;  // IONIC_CMB_*
+    uint8_t sq_cmb, rq_cmb;             // IONIC_CMB_*
+    uint8_t express_sizes = UINT8_MAX;  // IONIC_EXPDB_*
 };
 
 struct Domain {
@@ -49,7 +52,7 @@ struct Domain {
 };
 
 // The resource type that a parent domain's allocator is told.
-enum class RingKind : uint64_t { cq = (uint64_t{IONIC_DRIVER_ID} << 32) + 1, sq, rq };
+enum class RingKind : uint64_t { cq = IONIC_PD_TAG_CQ, sq = IONIC_PD_TAG_SQ, rq = IONIC_PD_TAG_RQ };
 
 // A zeroed ring that the kernel can pin.
 class RingMemory {

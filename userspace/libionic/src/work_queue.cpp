@@ -35,7 +35,7 @@ int WorkQueue::allocate(Domain& domain, RingKind kind, const QueueNeeds& needs) 
     if (cmb_ & IONIC_CMB_EXPDB) {
         const unsigned wider = stride_log2_for(needs, spec_, true);
         if (!needs.express_offered || wider > device.max_stride ||
-            !(device.expdb_mask >> (wider - IONIC_WQE_MIN_LOG2) & 1)) {
+            !((device.expdb_mask & domain.placement.express_sizes) >> (wider - IONIC_WQE_MIN_LOG2) & 1)) {
             if (cmb_ & IONIC_CMB_REQUIRE) return EINVAL;
             cmb_ &= ~IONIC_CMB_EXPDB;
         }
@@ -62,7 +62,7 @@ int WorkQueue::start(Domain& domain, const Grant& grant, detail::WorkRing& ring)
     ring.slots = memory_.start();
     ring.speculative = spec_ != 0;
     ring.max_sges = sges_;
-    ring.doorbell = Context::of(context).doorbell(grant.qtype);
+    ring.doorbell = doorbell_ = Context::of(context).doorbell(grant.qtype);
     ring.doorbell_word = grant.doorbell_word;
     if (domain.threads) ring.lock.promise_one_user_at_a_time();
     if (!granted) return 0;
@@ -77,8 +77,14 @@ int WorkQueue::start(Domain& domain, const Grant& grant, detail::WorkRing& ring)
     return 0;
 }
 
+// Posting stores its doorbell elsewhere, and so needs no test of its own.
+void WorkQueue::mute(detail::WorkRing& ring, bool muted) {
+    const detail::Lock::Visit visit(ring.lock);
+    ring.doorbell = muted ? &unheard_ : doorbell_;
+}
+
 uint32_t WorkQueue::max_inline() const {
-    return (1U << descriptor().stride_log2) - IONIC_WQE_PAYLOAD - (cmb_ & IONIC_CMB_EXPDB ? express_bytes : 0);
+    return (1U << descriptor().stride_log2) - IONIC_WQE_PAYLOAD - (express() ? express_bytes : 0);
 }
 
 }  // namespace ionic

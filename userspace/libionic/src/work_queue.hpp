@@ -35,10 +35,16 @@ public:
     [[nodiscard]] int start(Domain& domain, const Grant& grant, detail::WorkRing& ring);
 
     [[nodiscard]] uint32_t max_inline() const;
+    [[nodiscard]] bool express() const { return cmb_ & IONIC_CMB_EXPDB; }
+
+    // Leaves the doorbell to the application, or takes it back. An express queue cannot be muted.
+    void mute(detail::WorkRing& ring, bool muted);
 
 private:
     RingMemory memory_;
     Mapping cmb_pages_;
+    volatile uint64_t* doorbell_ = nullptr;
+    uint64_t unheard_ = 0;
     uint8_t cmb_ = 0;  // asked for, and then granted
     uint8_t spec_ = 0;
     uint8_t sges_ = 0;

@@ -69,8 +69,52 @@ TEST(DirectVerbs, RefuseAnotherProvidersObjects) {
     EXPECT_EQ(ionic_dv_pd_set_udma_mask(pd, 1), EPERM);
     EXPECT_EQ(ionic_dv_pd_set_sqcmb(pd, false, false, false), EPERM);
     EXPECT_EQ(ionic_dv_pd_set_rqcmb(pd, false, false, false), EPERM);
+    EXPECT_EQ(ionic_dv_pd_set_expdb_mask(pd, 1), EPERM);
+
+    ibv_cq cq{.context = context};
+    ibv_qp qp{.context = context};
+    EXPECT_FALSE(ionic_dv_is_ionic_ctx(context) || ionic_dv_is_ionic_pd(pd) || ionic_dv_is_ionic_cq(&cq) ||
+                 ionic_dv_is_ionic_qp(&qp));
+    EXPECT_EQ(ionic_dv_cq_get_udma_mask(&cq) | ionic_dv_qp_get_udma_idx(&qp), 0);
+    for (const int error :
+         {ionic_dv_get_ctx(nullptr, context), ionic_dv_get_cq(nullptr, &cq, 0), ionic_dv_get_qp(nullptr, &qp),
+          ionic_dv_qp_set_gda(&qp, true, true), ionic_dv_qp_get_send_dbell_data(&qp, nullptr),
+          ionic_dv_qp_get_recv_dbell_data(&qp, nullptr)})
+        EXPECT_EQ(error, EPERM);
     ibv_dealloc_pd(pd);
     ibv_close_device(context);
+}
+
+TEST(DirectVerbs, GdaHoldsBackOneQueuesDoorbell) {
+    Rig rig;
+    const Qp qp = rig.make_qp();
+    const uint64_t queue = uint64_t{qp.verbs->qp_num} << 24;
+    uint64_t word = 0;
+    EXPECT_TRUE(ionic_dv_is_ionic_ctx(rig.context) && ionic_dv_is_ionic_pd(rig.pd) && ionic_dv_is_ionic_cq(rig.cq) &&
+                ionic_dv_is_ionic_qp(qp.verbs));
+    const auto rung = [&] { return std::pair(+rig.kernel.doorbells[sq_qtype], +rig.kernel.doorbells[rq_qtype]); };
+    ASSERT_EQ(ionic_dv_qp_set_gda(qp.verbs, true, false), 0);
+    qp.send(1), qp.send(2), qp.receive(3);
+    EXPECT_EQ(rung(), std::pair(uint64_t{0}, queue | 1));
+    EXPECT_EQ(ionic_dv_qp_get_send_dbell_data(qp.verbs, &word), 0);
+    EXPECT_EQ(word, queue | 2);
+
+    ASSERT_EQ(ionic_dv_qp_set_gda(qp.verbs, false, true), 0);
+    qp.send(4), qp.receive(5);
+    EXPECT_EQ(rung(), std::pair(queue | 3, queue | 1));
+    EXPECT_EQ(ionic_dv_qp_get_recv_dbell_data(qp.verbs, &word), 0);
+    EXPECT_EQ(word, queue | 2);
+    EXPECT_EQ(ionic_dv_qp_set_gda(rig.make_qp({.srq = rig.make_srq(4)}).verbs, false, true), EINVAL);
+}
+
+TEST(DirectVerbs, ExpressFollowsTheSizeMaskAndExcludesGda) {
+    Rig rig;
+    ionic_dv_pd_set_sqcmb(rig.pd, true, true, false);
+    ASSERT_EQ(ionic_dv_pd_set_expdb_mask(rig.pd, IONIC_EXPDB_128 | 0x80), 0);
+    const Qp narrow = rig.make_qp(), wide = rig.make_qp({.cap = {1, 1, 1, 1, 64}});
+    EXPECT_EQ(std::pair(narrow.device.request.sq_cmb, wide.device.request.sq_cmb), std::pair(plain_cmb, express));
+    EXPECT_EQ(ionic_dv_qp_set_gda(narrow.verbs, true, true), 0);
+    EXPECT_EQ(ionic_dv_qp_set_gda(wide.verbs, true, false), EINVAL);
 }
 
 TEST(DirectVerbs, ChoosePipelines) {
