@@ -5,3 +5,6 @@ target_link_libraries(example-support INTERFACE PkgConfig::IBVERBS)
 
 add_executable(placement placement.cpp)
 target_link_libraries(placement PRIVATE example-support ionic)
+
+add_executable(relaxed-ordering relaxed_ordering.cpp)
+target_link_libraries(relaxed-ordering PRIVATE example-support)

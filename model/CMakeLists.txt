@@ -33,6 +33,7 @@ add_library(model STATIC
   rdma/work_queue.cpp
   rdma/wqe.cpp
   roce/datagram.cpp
+  roce/held_writes.cpp
   roce/packet.cpp
   roce/path.cpp
   roce/requester.cpp

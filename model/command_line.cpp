@@ -20,6 +20,8 @@ void add_choice(CLI::App& app, const char* name, Enum& value, const std::vector<
 void add_live_options(CLI::App& app, Options& options) {
     app.option_defaults()->group("Behaviour (these may also change while running)");
     app.add_option("--loss", options.loss, "Share of frames that the wire loses")->check(CLI::Range(0.0, 1.0));
+    app.add_option("--reorder", options.reorder, "Share of packets for relaxed regions that land late")
+        ->check(CLI::Range(0.0, 1.0));
     add_choice(app, "--completions", options.completions, {"merged", "signalled", "every"},
                "A CQE for each ACK that covers a signalled request, each signalled request, or every request");
     add_choice(app, "--error-cqe", options.error_cqe, {"mixed", "msn", "npg"},

@@ -31,6 +31,7 @@ struct Options {
     bool check_color = false;
     bool stall_admin = false;
     double loss = 0;
+    double reorder = 0;
 
     // A version 1 atomic WQE has no room for the express doorbell word.
     [[nodiscard]] bool offers_express() const { return cmb && express && firmware_version == 2; }

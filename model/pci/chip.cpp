@@ -11,6 +11,7 @@ static_assert(std::endian::native == std::endian::little);
 Chip::Chip(unsigned number, const Options& options, Scheduler& scheduler, Violations& violations)
     : options(options),
       scheduler(scheduler),
+      random(options.seed + number),
       host([this](uint64_t address, AddressSpace::Access access) {
           violation("dma-fault", access == AddressSpace::Access::read ? "cannot read " : "cannot write ", std::hex,
                     address, ": unmapped, misaligned, or bus mastering is off");

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <deque>
+#include <random>
 
 #include "base/options.hpp"
 #include "base/violations.hpp"
@@ -59,6 +60,7 @@ public:
 
     const Options& options;
     Scheduler& scheduler;
+    std::minstd_rand random;
     AddressSpace host, cmb;
     std::deque<Interrupt> interrupts;
     std::function<void(unsigned vector)> send_interrupt;

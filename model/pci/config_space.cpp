@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 #include "pci/config_space.hpp"
 
+#include "ionic-model.h"
+
 namespace ionic::model {
 namespace {
 
@@ -40,6 +42,11 @@ ConfigSpace::ConfigSpace(const std::array<uint64_t, IONIC_BAR_COUNT>& bar_sizes,
     define<uint16_t>(msix_capability + PCI_MSIX_FLAGS, vectors - 1, PCI_MSIX_FLAGS_ENABLE | PCI_MSIX_FLAGS_MASKALL);
     define<uint32_t>(msix_capability + PCI_MSIX_TABLE, msix_table_offset);
     define<uint32_t>(msix_capability + PCI_MSIX_PBA, msix_pending_offset);
+
+    constexpr size_t own = PCI_CFG_SPACE_SIZE;
+    define<uint32_t>(own, PCI_EXT_CAP_ID_VNDR | 1 << 16);
+    define<uint32_t>(own + PCI_VNDR_HEADER, IONIC_MODEL_VSEC_ID | (IONIC_MODEL_SIGNATURE_OFFSET + 4) << 20);
+    define<uint32_t>(own + IONIC_MODEL_SIGNATURE_OFFSET, IONIC_MODEL_SIGNATURE);
 }
 
 void ConfigSpace::read(size_t offset, WritableBytes into) const {

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-// PCI configuration space: three 64-bit BARs, MSI-X, and PCI Express with function-level reset.
+// PCI configuration space: three 64-bit BARs, MSI-X, PCI Express with function-level reset, and the model's own
+// capability.
 #pragma once
 
 #include <linux/pci_regs.h>

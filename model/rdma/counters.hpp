@@ -21,13 +21,14 @@ enum class Counter {
     retransmissions,
     ack_timeouts,
     rnr_naks_received,
+    reordered_writes,
     error_completions,
 };
 
 inline constexpr auto counter_names =
     std::to_array<std::string_view>({"tx_packets", "tx_bytes", "rx_packets", "rx_bytes", "rx_dropped", "rx_icrc_errors",
                                      "rx_duplicates", "rx_out_of_sequence", "rx_out_of_buffer", "retransmissions",
-                                     "ack_timeouts", "rnr_naks_received", "error_completions"});
+                                     "ack_timeouts", "rnr_naks_received", "reordered_writes", "error_completions"});
 static_assert(counter_names.size() == size_t(Counter::error_completions) + 1);
 
 struct Counters {

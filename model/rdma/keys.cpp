@@ -1,12 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 #include "rdma/keys.hpp"
 
+#include "ionic-model.h"
+
 namespace ionic::model {
 namespace {
 
 constexpr uint32_t remote_access = IONIC_MR_REMOTE_WRITE | IONIC_MR_REMOTE_READ | IONIC_MR_REMOTE_ATOMIC;
 constexpr uint32_t access_bits = IONIC_MR_LOCAL_WRITE | remote_access | IONIC_MR_BIND | IONIC_MR_ZERO_BASED;
-constexpr uint32_t kind_bits = IONIC_MR_OWN_KEY | IONIC_MR_WINDOW | IONIC_MR_INVALIDATABLE;
+constexpr uint32_t kind_bits = IONIC_MR_OWN_KEY | IONIC_MR_WINDOW | IONIC_MR_INVALIDATABLE | IONIC_MODEL_MR_RELAXED;
 constexpr uint32_t default_fast_reg_pages = 512;
 
 uint32_t index_of(uint32_t key) { return field_get(IONIC_KEY_INDEX, key); }
@@ -71,7 +73,7 @@ std::optional<Extent> Keys::resolve(const KeyUser& user, uint32_t key, uint64_t 
     if (!entry.valid || entry.key != key || entry.pd != user.pd || (entry.flags & access) != access ||
         !fits(offset, length, entry.length))
         return std::nullopt;
-    if (!entry.region) return Extent{&entry.memory, offset};
+    if (!entry.region) return Extent{&entry.memory, offset, bool(entry.flags & IONIC_MODEL_MR_RELAXED)};
     if (!remote || (entry.flags & IONIC_MR_INVALIDATABLE && entry.owner != user.serial)) return std::nullopt;
     return Extent{&entry.region->memory, entry.offset_in_region + offset};
 }

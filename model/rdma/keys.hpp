@@ -20,6 +20,7 @@ struct KeyUser {
 struct Extent {
     const PageMap* memory;
     uint64_t offset;
+    bool relaxed = false;
 };
 
 class Keys {

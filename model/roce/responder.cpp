@@ -11,11 +11,20 @@ namespace {
 constexpr uint32_t duplicate_range = 1 << 23;
 // A peer that repeats requests faster than they are answered gets no more answers.
 constexpr size_t max_replies = 1024;
+// Long enough for an emulated guest to notice, and well below the usual ACK timeouts.
+constexpr std::chrono::microseconds hold_time(500);
 
 }  // namespace
 
 Responder::Responder(Services& services, QueuePair& qp)
-    : services_(services), qp_(qp), sender_(services.chip.scheduler, [this] { take_turn(); }) {}
+    : services_(services),
+      qp_(qp),
+      held_(services, qp),
+      sender_(services.chip.scheduler, [this] { take_turn(); }),
+      landing_(services.chip.scheduler, [this] {
+          if (const auto failed = qp_.receives() ? held_.release() : std::nullopt) refuse_late(*failed);
+          sender_.wake_urgently();
+      }) {}
 
 void Responder::receive(const Packet& packet) {
     if (halted_ || replies_.size() >= max_replies) return qp_.count(Counter::rx_dropped);
@@ -33,6 +42,8 @@ void Responder::receive(const Packet& packet) {
     } catch (const NotReady&) {
         nak_sent_ = true;
         queue_acknowledge(psn, rnr_nak | qp_.attributes.rnr_timer);
+    } catch (const Halted&) {
+        qp_.count(Counter::rx_dropped);
     } catch (const Fault& fault) {
         // A stale copy of a read may outlive its region, and must not end the connection.
         if (behind) return qp_.count(Counter::rx_dropped);
@@ -43,6 +54,7 @@ void Responder::receive(const Packet& packet) {
 
 void Responder::execute(const Packet& packet) {
     check_sequence(packet);
+    if (!packet.has(Packet::write)) land_held_writes();
     if (packet.has(Packet::read | Packet::atomic)) {
         const auto unanswered = std::ranges::count_if(replies_, [](const Reply& reply) {
             return reply.packet.has(Packet::read_response | Packet::atomic_response);
@@ -122,7 +134,31 @@ void Responder::place_write(const Packet& packet) {
     if (packet.has(Packet::last) ? end != first.length : end >= first.length) throw Fault{nak_invalid_request};
     const Extent target = open(first.rkey, first.address, first.length, IONIC_MR_REMOTE_WRITE);
     if (packet.has(Packet::immediate)) receive_buffer();
-    if (!target.memory->write(target.offset + placed_, packet.payload)) throw Fault{nak_operation};
+
+    // Nothing overtakes held data but another plain write to a relaxed region.
+    Bytes now = packet.payload;
+    if (target.relaxed && !packet.has(Packet::immediate))
+        now = held_.hold_some(expected_, first.rkey, first.address + placed_, now);
+    else
+        land_held_writes();
+    if (!held_.empty() && landing_.idle()) landing_.wake_after(hold_time);
+    if (!target.memory->write(target.offset + end - now.size(), now)) throw Fault{nak_operation};
+}
+
+void Responder::land_held_writes() {
+    if (held_.empty()) return;
+    landing_.wake_urgently();  // for the answers that were waiting
+    if (const auto failed = held_.release()) {
+        refuse_late(*failed);
+        throw Halted{};
+    }
+}
+
+// The region of a request that had been accepted has gone since.
+void Responder::refuse_late(uint64_t psn) {
+    halted_ = true;
+    replies_.clear();
+    queue_acknowledge(psn, nak_access, Fault{nak_access});
 }
 
 uint64_t Responder::run_atomic(const Packet& packet) {
@@ -191,7 +227,8 @@ void Responder::queue_read(const Packet& request, uint64_t psn) {
 
 void Responder::take_turn() {
     for (unsigned turn = 0; turn < packets_per_turn; ++turn) {
-        if (replies_.empty() || !qp_.receives()) return;
+        // An answer says that the data has landed.
+        if (replies_.empty() || !qp_.receives() || !held_.empty()) return;
         // No acknowledgement holds read data back, so the link must.
         if (services_.lif.port().congested_towards(destination_of(qp_.attributes.path->bytes())))
             return sender_.wake_after(std::chrono::microseconds(200));
@@ -228,14 +265,10 @@ void Responder::send_read_data(Reply& reply) {
                                                        payload.size(), IONIC_MR_REMOTE_READ);
             return source && source->memory->read(source->offset, payload);
         });
-    if (!sent) {
-        // The region went away meanwhile.
-        halted_ = true;
-        replies_.clear();
-        queue_acknowledge(psn, nak_access, Fault{nak_access});
-    } else if (packet.has(Packet::last)) {
+    if (!sent)
+        refuse_late(psn);
+    else if (packet.has(Packet::last))
         replies_.pop_front();
-    }
 }
 
 }  // namespace ionic::model

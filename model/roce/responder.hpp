@@ -2,7 +2,7 @@
 // The receiving half of a reliable connection: it runs each request once and in order, and answers in order.
 #pragma once
 
-#include "roce/transport.hpp"
+#include "roce/held_writes.hpp"
 
 namespace ionic::model {
 
@@ -22,6 +22,7 @@ private:
     };
     // Thrown, like a Fault, to leave a request unexecuted.
     struct NotReady {};
+    struct Halted {};
 
     // A read keeps its request's fields, and counts the packets sent.
     struct Reply {
@@ -41,6 +42,8 @@ private:
     uint64_t run_atomic(const Packet& packet);
     [[nodiscard]] Extent open(uint32_t key, uint64_t address, uint64_t length, uint32_t access) const;
     const WorkRequest& receive_buffer();
+    void land_held_writes();
+    void refuse_late(uint64_t psn);
     void repeat(const Packet& packet, uint64_t psn);
 
     void queue(uint64_t psn, Packet packet, std::optional<Fault> fault = {});
@@ -60,7 +63,8 @@ private:
     uint64_t placed_ = 0;
     std::deque<Reply> replies_;
     std::vector<AtomicResult> atomics_;  // the latest, for duplicates
-    Task sender_;
+    HeldWrites held_;
+    Task sender_, landing_;
 };
 
 }  // namespace ionic::model

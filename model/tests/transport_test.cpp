@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
 
+#include "ionic-model.h"
 #include "rig.hpp"
 
 namespace ionic::model {
@@ -167,6 +168,58 @@ TEST(Transport, ADuplicateIsNotAcknowledgedWithALaterReadsPsn) {
     rig.near.post(rig.near.request(IONIC_V2_READ, target, 8, source));
     rig.settle();
     EXPECT_EQ(acks, (std::vector<uint32_t>{0, 0}));
+}
+
+// A write of 8 KiB to a relaxed region, every packet of which lands late.
+struct LateWrite : Rig {
+    static constexpr uint32_t relaxed_key = 0x200, size = 8192;
+
+    LateWrite() : Rig({.reorder = 1}) {
+        connect();
+        EXPECT_EQ(far.command(IONIC_ADMIN_CREATE_MR,
+                              ionic_admin_create_mr{.iova = target,
+                                                    .length = size,
+                                                    .key = relaxed_key,
+                                                    .map = {.count = 1, .addr = target},
+                                                    .flags = IONIC_MR_REMOTE_WRITE | IONIC_MODEL_MR_RELAXED}),
+                  0U);
+        std::ranges::fill(near.at(source, size), 7);
+        ionic_wqe write = near.request(IONIC_V2_WRITE, source, size, target);
+        write.rdma.rkey = htobe32(relaxed_key);
+        near.post(write);
+        settle(0s);
+        EXPECT_FALSE(landed());
+        EXPECT_TRUE(near.poll().empty());
+    }
+
+    bool landed() { return std::ranges::equal(near.at(source, size), far.at(target, size)); }
+};
+
+TEST(Reordering, TheCompletionWaitsForTheData) {
+    LateWrite rig;
+    rig.settle();
+    EXPECT_TRUE(rig.landed());
+    EXPECT_EQ(status_of(rig.near.poll().at(0)), 0U);
+}
+
+TEST(Reordering, NoOtherKindOfRequestOvertakes) {
+    for (const ionic_v2_opcode opcode :
+         {IONIC_V2_SEND, IONIC_V2_WRITE, IONIC_V2_WRITE_IMM, IONIC_V2_READ, IONIC_V2_FETCH_ADD}) {
+        LateWrite rig;
+        rig.far.post_receive(counter, 8);
+        rig.near.post(rig.near.request(opcode, counter, 8, counter));
+        rig.settle(0s);
+        EXPECT_TRUE(rig.landed()) << opcode;
+        EXPECT_EQ(be32toh(rig.near.poll().back().send.msn), 2U);
+    }
+}
+
+TEST(Reordering, AWriteWhoseRegionGoesFirstFails) {
+    LateWrite rig;
+    ASSERT_EQ(rig.far.command(IONIC_ADMIN_DESTROY_MR, ionic_admin_destroy{LateWrite::relaxed_key}), 0U);
+    rig.settle();
+    EXPECT_FALSE(rig.landed());
+    EXPECT_EQ(status_of(rig.near.poll().at(0)), IONIC_STATUS_REMOTE_ACCESS);
 }
 
 // Returns the time of each attempt, and checks the CQEs that end them.

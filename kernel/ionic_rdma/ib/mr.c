@@ -4,6 +4,7 @@
 #include <linux/random.h>
 
 #include "ib/memory.h"
+#include "ionic-model.h"
 
 /* Takes over the key in *key, or picks one if that is zero. */
 static int ionic_key_create(struct ib_pd *ibpd, struct ionic_admin_create_mr *create, u32 *key)
@@ -93,6 +94,7 @@ static struct ib_mr *ionic_register(struct ib_pd *ibpd, struct ib_umem *umem, u6
 				    struct ionic_mr *old)
 {
 	struct ionic_rdma *dev = to_ionic(ibpd->device);
+	u16 flags = ionic_mr_access(access);
 	struct ionic_mr *mr;
 	int err;
 
@@ -103,13 +105,16 @@ static struct ib_mr *ionic_register(struct ib_pd *ibpd, struct ib_umem *umem, u6
 		ib_umem_release(umem);
 		return ERR_PTR(-ENOMEM);
 	}
+	/* No public firmware has a flag for this. Keeping the order is always allowed. */
+	if (access & IB_ACCESS_RELAXED_ORDERING && dev->nic->relaxes_order)
+		flags |= IONIC_MODEL_MR_RELAXED;
 	mr->access = access;
 	mr->ibmr.iova = iova;
 	mr->ibmr.length = umem->length;
 
 	err = ionic_buffer_adopt(dev, &mr->buffer, umem, dev->limits.page_size_cap, iova) ?:
 	      ionic_key_inherit(dev, mr, old) ?:
-	      ionic_mr_create(ibpd, mr, ionic_mr_access(access));
+	      ionic_mr_create(ibpd, mr, flags);
 	if (err) {
 		ionic_mr_free(dev, mr);
 		return ERR_PTR(err);

@@ -25,6 +25,7 @@ IONIC_NUMBER(cmb_used, PFN_PHYS(READ_ONCE(dev->cmb.used)));
 IONIC_NUMBER(ptes_total, le32_to_cpu(dev->identity->ptes));
 IONIC_NUMBER(ptes_used, atomic64_read(&dev->ptes));
 IONIC_NUMBER(interface_version, dev->identity->version);
+IONIC_NUMBER(relaxed_ordering, dev->nic->relaxes_order);
 IONIC_NUMBER(bad_cqes, atomic64_read(&dev->bad_cqes));
 
 static struct attribute *ionic_attributes[] = {
@@ -36,6 +37,7 @@ static struct attribute *ionic_attributes[] = {
 	&dev_attr_ptes_total.attr,
 	&dev_attr_ptes_used.attr,
 	&dev_attr_interface_version.attr,
+	&dev_attr_relaxed_ordering.attr,
 	&dev_attr_bad_cqes.attr,
 	NULL
 };

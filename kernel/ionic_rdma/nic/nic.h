@@ -72,6 +72,7 @@ struct ionic_nic {
 	struct ionic_queue_identity queues[IONIC_QTYPE_COUNT];
 	struct ionic_cmb_identity cmb;
 	u64 features;			/* as granted */
+	bool relaxes_order;		/* of single regions; only the model does */
 	u32 udmas;
 	u32 eqs;
 	phys_addr_t doorbell_base;

@@ -4,6 +4,7 @@
 #include <linux/module.h>
 #include <linux/sizes.h>
 
+#include "ionic-model.h"
 #include "nic/nic.h"
 
 static int ionic_map_bars(struct ionic_nic *nic)
@@ -53,6 +54,16 @@ static int ionic_alloc_pages(struct ionic_nic *nic)
 	return nic->port_info && nic->lif_info && nic->clock.page ? 0 : -ENOMEM;
 }
 
+static bool ionic_is_model(struct pci_dev *pdev)
+{
+	u16 capability = pci_find_vsec_capability(pdev, IONIC_PCI_VENDOR, IONIC_MODEL_VSEC_ID);
+	u32 signature = 0;
+
+	if (capability)
+		pci_read_config_dword(pdev, capability + IONIC_MODEL_SIGNATURE_OFFSET, &signature);
+	return signature == IONIC_MODEL_SIGNATURE;
+}
+
 static void ionic_remove(struct pci_dev *pdev)
 {
 	struct ionic_nic *nic = pci_get_drvdata(pdev);
@@ -70,6 +81,7 @@ static int ionic_probe(struct pci_dev *pdev, const struct pci_device_id *id)
 		return -ENOMEM;
 	nic->pdev = pdev;
 	nic->dev = &pdev->dev;
+	nic->relaxes_order = ionic_is_model(pdev);
 	ionic_nic_init(nic);
 	pci_set_drvdata(pdev, nic);
 

@@ -1,0 +1,32 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+// Parts of one QP's incoming writes to relaxed regions that have not landed yet, so that later data overtakes them.
+#pragma once
+
+#include "roce/transport.hpp"
+
+namespace ionic::model {
+
+class HeldWrites {
+public:
+    HeldWrites(Services& services, QueuePair& qp) : services_(services), qp_(qp) {}
+
+    // May keep the start of a packet's payload back. Returns the rest, which the caller places now.
+    [[nodiscard]] Bytes hold_some(uint64_t psn, uint32_t key, uint64_t address, Bytes payload);
+    // Places everything, in any order. If a region has gone meanwhile, returns the first PSN that was held.
+    [[nodiscard]] std::optional<uint64_t> release();
+    [[nodiscard]] bool empty() const { return pieces_.empty(); }
+
+private:
+    struct Piece {
+        uint32_t key;
+        uint64_t address;
+        std::vector<uint8_t> bytes;
+    };
+
+    Services& services_;
+    QueuePair& qp_;
+    uint64_t first_psn_ = 0;
+    std::vector<Piece> pieces_;
+};
+
+}  // namespace ionic::model
