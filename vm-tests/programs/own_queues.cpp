@@ -89,7 +89,7 @@ struct Channel {
                     return static_cast<void**>(last)[tag & 3] = std::aligned_alloc(alignment, size);
                 },
             .free = [](ibv_pd*, void*, void* ring, uint64_t) { std::free(ring); },
-            .pd_context = allocated};
+            .pd_context = static_cast<void*>(allocated)};
         parent = verbs::own(ibv_alloc_parent_domain(pd->context, &domain), "ibv_alloc_parent_domain");
         require(!library.call("pd_set_sqcmb", parent.get(), false, false, false) &&
                     !library.call("pd_set_rqcmb", parent.get(), false, false, false) &&
