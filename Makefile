@@ -12,7 +12,7 @@ all:
 	@for kernel in $(KERNELS); do echo "Building the module for kernel $$kernel"; scripts/build module $$kernel || exit; done
 
 demo:
-	@scripts/build user ionic-model placement
+	@scripts/build user ionic-model placement fill
 	@scripts/vm --timeout 300 -- scripts/guest/demo </dev/null
 
 test: lint unit-tests vm-tests

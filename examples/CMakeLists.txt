@@ -3,8 +3,12 @@ add_library(example-support INTERFACE)
 target_include_directories(example-support INTERFACE .)
 target_link_libraries(example-support INTERFACE PkgConfig::IBVERBS)
 
-add_executable(placement placement.cpp)
-target_link_libraries(placement PRIVATE example-support ionic)
-
-add_executable(relaxed-ordering relaxed_ordering.cpp)
-target_link_libraries(relaxed-ordering PRIVATE example-support)
+foreach(source fill inline_write own_queues placement relaxed_ordering)
+  string(REPLACE _ - program ${source})
+  add_executable(${program} ${source}.cpp)
+  target_link_libraries(${program} PRIVATE example-support)
+endforeach()
+# The other two find libionic at run time.
+foreach(program fill inline-write placement)
+  target_link_libraries(${program} PRIVATE ionic)
+endforeach()

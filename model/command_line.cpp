@@ -27,6 +27,7 @@ void add_live_options(CLI::App& app, Options& options) {
     add_choice(app, "--error-cqe", options.error_cqe, {"mixed", "msn", "npg"},
                "The CQE type that carries a send error");
     app.add_option("--check-color", options.check_color, "Treat a wrong WQE colour as a violation");
+    app.add_option("--prefetch", options.prefetch, "Read the source data of all posted requests before sending any");
     app.add_option("--stall-admin", options.stall_admin, "Ignore the RDMA admin queues' doorbells");
 }
 

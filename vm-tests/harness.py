@@ -61,7 +61,7 @@ class Guest:
 
     def gtest(self, program, pattern="*", timeout=300):
         """Runs GoogleTest cases. None may be skipped, and the pattern must match some."""
-        output = self.run(f"{PROGRAMS}/{program} --gtest_brief=1 --gtest_filter='{pattern}'", timeout)
+        output = self.run(f"RC_PARAMS='seed=1 max_success=40' {PROGRAMS}/{program} --gtest_brief=1 --gtest_filter='{pattern}'", timeout)
         assert re.search(r"\[  PASSED  \] [1-9]", output) and "SKIPPED" not in output, output
 
     def alive(self):

@@ -29,15 +29,22 @@ def over_rdma(guest, at_least):
 
 @on(TWO_GUESTS)
 @pytest.mark.parametrize("provider, endpoint", [("verbs", "msg"), ("verbs;ofi_rxm", "rdm"), ("verbs;ofi_rxd", "rdm")])
-def test_fi_pingpong(guest, provider, endpoint):
+@pytest.mark.parametrize("relaxed", [False, True], ids=["strict", "relaxed"])
+def test_fi_pingpong(guest, provider, endpoint, relaxed):
     # By default, ofi_rxm sizes its CQ for 1,024 peers, which is more than a ring of this device holds.
     program = f'FI_UNIVERSE_SIZE=16 fi_pingpong -p "{provider}" -e {endpoint} -c -I 10 -S 100000'
+    if relaxed:
+        program = f"LD_PRELOAD=build/toolbox/lib/librelax-all.so {program}"
+    reordered = guest.model("status")["nics"][1]["counters"]["reordered_writes"]
+    guest.model("set reorder=0.5")
     with over_rdma(guest, 2_000_000):
         output = guest.run(f"""
             ssh guest1 '{program}' &
             until ssh guest1 ss -Hltn sport = 47592 | grep -q .; do kill -0 $!; sleep 0.2; done
             {program} 192.0.2.11
             wait $!""", timeout=200)
+    guest.model("set reorder=0")
+    assert (guest.model("status")["nics"][1]["counters"]["reordered_writes"] > reordered) == relaxed
     assert re.search(r"^97k +10 +=10 ", output, re.MULTILINE), output
 
 

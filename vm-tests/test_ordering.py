@@ -33,6 +33,12 @@ def test_only_a_relaxed_regions_last_byte_misleads(guest, reordered, rounds):
 
 
 @on(OURS)
+@pytest.mark.parametrize("rounds", ["Few", pytest.param("Many", marks=pytest.mark.soak)])
+def test_put_with_signal_and_fences(guest, reordered, rounds):
+    guest.gtest("verbs-tests", f"{rounds}/Signals.*", timeout=900)
+
+
+@on(OURS)
 def test_nothing_is_reordered_unless_the_model_is_asked(guest):
     assert stale(guest, 200) == [0, 0, 0, 0]
 

@@ -18,7 +18,7 @@ def test_our_stack(guest, cases):
 
 @on(OURS, f"{OURS} --kernel 6.12")
 def test_dma_buf(guest):
-    guest.gtest("verbs-tests", "DmaBuf.*")
+    guest.gtest("verbs-tests", "DmaBufs.*")
 
 
 @on(OURS)
@@ -50,8 +50,28 @@ def test_the_model_agrees_with_upstreams_pair(guest):
 
 
 @on(OURS)
-def test_the_example(guest):
-    assert guest.run(f"{PROGRAMS}/placement").count("data matches") == 6
+@pytest.mark.parametrize("example, matches", [("placement", 6), ("fill", 2), ("inline-write", 1)])
+def test_the_examples(guest, example, matches):
+    assert guest.run(f"{PROGRAMS}/{example}").count("match") == matches
+
+
+@on(OURS, OUR_PROVIDER)
+def test_the_cpp_api(guest):
+    guest.gtest("verbs-tests", "Api.*")
+
+
+@on(OURS)
+def test_random_command_lists(guest):
+    guest.run("modelctl set prefetch=1; modelctl set reorder=0.5")
+    guest.gtest("verbs-tests", "Lists.*")
+    guest.run("modelctl set prefetch=0; modelctl set reorder=0")
+
+
+@pytest.mark.parametrize("guest, size", [
+    (OURS, "OneGib"), pytest.param(f"{OURS} --memory 10G", "Beyond4Gib", marks=pytest.mark.soak)], indirect=["guest"])
+def test_fills(guest, size):
+    guest.run("echo 5000 >/sys/module/udmabuf/parameters/size_limit_mb")
+    guest.gtest("verbs-tests", f"{size}/*" + ("-*DmaBuf*" if size == "Beyond4Gib" else ""), timeout=900)
 
 
 @on(OURS, OUR_PROVIDER)

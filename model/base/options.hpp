@@ -29,6 +29,7 @@ struct Options {
     Completions completions = Completions::merged;
     ErrorCqe error_cqe = ErrorCqe::mixed;
     bool check_color = false;
+    bool prefetch = false;
     bool stall_admin = false;
     double loss = 0;
     double reorder = 0;

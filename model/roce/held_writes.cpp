@@ -12,14 +12,15 @@ constexpr size_t max_pieces = 256;
 
 }  // namespace
 
-Bytes HeldWrites::hold_some(uint64_t psn, uint32_t key, uint64_t address, Bytes payload) {
+Bytes HeldWrites::hold_some(uint64_t psn, const KeyUser& user, uint32_t access, uint32_t key, uint64_t address,
+                            Bytes payload) {
     Chip& chip = services_.chip;
     if (!payload.empty() && pieces_.size() < max_pieces &&
         std::bernoulli_distribution(chip.options.reorder)(chip.random)) {
         const uint64_t last = address + chip.random() % payload.size();
         const Bytes held = payload.first(std::min((last | (line - 1)) + 1 - address, payload.size()));
         if (pieces_.empty()) first_psn_ = psn;
-        pieces_.push_back({key, address, {held.begin(), held.end()}});
+        pieces_.push_back({user, access, key, address, {held.begin(), held.end()}});
         payload = payload.subspan(held.size());
     }
     if (!payload.empty() && !pieces_.empty()) qp_.count(Counter::reordered_writes);
@@ -28,9 +29,8 @@ Bytes HeldWrites::hold_some(uint64_t psn, uint32_t key, uint64_t address, Bytes 
 
 std::optional<uint64_t> HeldWrites::release() {
     std::ranges::shuffle(pieces_, services_.chip.random);
-    for (const auto& [key, address, bytes] : std::exchange(pieces_, {})) {
-        const auto target =
-            services_.keys.resolve(qp_.parts.identity, key, address, bytes.size(), IONIC_MR_REMOTE_WRITE);
+    for (const auto& [user, access, key, address, bytes] : std::exchange(pieces_, {})) {
+        const auto target = services_.keys.resolve(user, key, address, bytes.size(), access);
         if (!target || !target->memory->write(target->offset, bytes)) return first_psn_;
     }
     return std::nullopt;

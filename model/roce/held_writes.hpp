@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-// Parts of one QP's incoming writes to relaxed regions that have not landed yet, so that later data overtakes them.
+// Parts of one QP's incoming data for relaxed regions that have not landed yet, so that later data overtakes them.
 #pragma once
 
 #include "roce/transport.hpp"
@@ -11,14 +11,17 @@ public:
     HeldWrites(Services& services, QueuePair& qp) : services_(services), qp_(qp) {}
 
     // May keep the start of a packet's payload back. Returns the rest, which the caller places now.
-    [[nodiscard]] Bytes hold_some(uint64_t psn, uint32_t key, uint64_t address, Bytes payload);
+    // `access` is the right that the key must have: a remote write, or a local one for a send.
+    [[nodiscard]] Bytes hold_some(uint64_t psn, const KeyUser& user, uint32_t access, uint32_t key, uint64_t address,
+                                  Bytes payload);
     // Places everything, in any order. If a region has gone meanwhile, returns the first PSN that was held.
     [[nodiscard]] std::optional<uint64_t> release();
     [[nodiscard]] bool empty() const { return pieces_.empty(); }
 
 private:
     struct Piece {
-        uint32_t key;
+        KeyUser user;
+        uint32_t access, key;
         uint64_t address;
         std::vector<uint8_t> bytes;
     };

@@ -64,9 +64,12 @@ void Requester::take_turn() {
 
 // Returns false if there is nothing to do until something happens.
 bool Requester::step() {
-    if (cursor_ == messages_.size() && !fetch()) {
-        if (messages_.empty()) qp_.drained();
-        return false;
+    if (cursor_ == messages_.size()) {
+        if (!fetch()) {
+            if (messages_.empty()) qp_.drained();
+            return false;
+        }
+        if (services_.chip.options.prefetch) prefetch();
     }
     Message& message = messages_[cursor_];
     if (!message.request.status && !message.request.changes_keys()) return may_send(message) && send_packet(message);
@@ -92,6 +95,20 @@ bool Requester::fetch() {
     if (!request.status && !request.changes_keys()) assigned_ += qp_.attributes.packets_for(request.length);
     messages_.push_back({std::move(request), first, assigned_});
     return true;
+}
+
+// Only a fence or a change to the keys forbids reading a source early. Long ones would not fit a device's buffers.
+void Requester::prefetch() {
+    constexpr uint32_t longest = 1 << 16;
+    constexpr size_t most = 256;
+    do {
+        WorkRequest& request = messages_.back().request;
+        if (request.status || request.changes_keys() || request.flags & IONIC_WQE_FENCE) return;
+        if (request.fetches() || request.flags & IONIC_WQE_INLINE || request.length > longest) continue;
+        request.inline_data.resize(request.length);
+        if (services_.keys.gather(qp_.parts.identity, request.list, 0, request.inline_data))
+            request.flags |= IONIC_WQE_INLINE;
+    } while (messages_.size() < most && fetch());
 }
 
 void Requester::run_local(const WorkRequest& request) {

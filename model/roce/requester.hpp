@@ -26,6 +26,7 @@ private:
     void take_turn();
     bool step();
     bool fetch();
+    void prefetch();
     [[nodiscard]] bool may_send(const Message& message) const;
     bool send_packet(Message& message);
     void run_local(const WorkRequest& request);

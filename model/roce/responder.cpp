@@ -54,7 +54,7 @@ void Responder::receive(const Packet& packet) {
 
 void Responder::execute(const Packet& packet) {
     check_sequence(packet);
-    if (!packet.has(Packet::write)) land_held_writes();
+    if (!packet.has(Packet::write | Packet::send)) land_held_writes();
     if (packet.has(Packet::read | Packet::atomic)) {
         const auto unanswered = std::ranges::count_if(replies_, [](const Reply& reply) {
             return reply.packet.has(Packet::read_response | Packet::atomic_response);
@@ -77,6 +77,7 @@ void Responder::execute(const Packet& packet) {
         place_send(packet);
     else
         place_write(packet);
+    if (!held_.empty() && landing_.idle()) landing_.wake_after(hold_time);
     placed_ += packet.payload.size();
     if (packet.has(Packet::first)) message_ = packet;
     if (packet.has(Packet::last)) {
@@ -122,8 +123,19 @@ void Responder::place_send(const Packet& packet) {
     const WorkRequest& buffer = receive_buffer();
     if (!fits(placed_, packet.payload.size(), buffer.length))
         throw Fault{nak_invalid_request, IONIC_STATUS_LOCAL_LENGTH};
-    if (!services_.keys.scatter(qp_.receive_identity(), buffer.list, placed_, packet.payload))
+
+    // A plain buffer in a relaxed region fills in any order, up to its completion.
+    const KeyUser user = qp_.receive_identity();
+    const Segment first = buffer.list.empty() ? Segment{} : buffer.list.front();
+    const auto target = services_.keys.resolve(user, first.key, first.address, first.length, IONIC_MR_LOCAL_WRITE);
+    Bytes now = packet.payload;
+    if (target && target->relaxed && fits(placed_, now.size(), first.length))
+        now = held_.hold_some(expected_, user, IONIC_MR_LOCAL_WRITE, first.key, first.address + placed_, now);
+    else
+        land_held_writes();
+    if (!services_.keys.scatter(user, buffer.list, placed_ + packet.payload.size() - now.size(), now))
         throw Fault{nak_operation, IONIC_STATUS_LOCAL_PROTECTION};
+    if (packet.has(Packet::last)) land_held_writes();
     if (packet.has(Packet::invalidate) && !services_.keys.invalidate(qp_.parts.identity, packet.operand, true))
         throw Fault{nak_access, IONIC_STATUS_MEMORY_MANAGEMENT};
 }
@@ -138,10 +150,10 @@ void Responder::place_write(const Packet& packet) {
     // Nothing overtakes held data but another plain write to a relaxed region.
     Bytes now = packet.payload;
     if (target.relaxed && !packet.has(Packet::immediate))
-        now = held_.hold_some(expected_, first.rkey, first.address + placed_, now);
+        now = held_.hold_some(expected_, qp_.parts.identity, IONIC_MR_REMOTE_WRITE, first.rkey, first.address + placed_,
+                              now);
     else
         land_held_writes();
-    if (!held_.empty() && landing_.idle()) landing_.wake_after(hold_time);
     if (!target.memory->write(target.offset + end - now.size(), now)) throw Fault{nak_operation};
 }
 

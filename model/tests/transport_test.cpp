@@ -170,6 +170,22 @@ TEST(Transport, ADuplicateIsNotAcknowledgedWithALaterReadsPsn) {
     EXPECT_EQ(acks, (std::vector<uint32_t>{0, 0}));
 }
 
+TEST(Transport, PrefetchReadsASourceEarlyUnlessFenced) {
+    for (const bool fenced : {false, true}) {
+        Rig rig({.prefetch = true});
+        rig.connect();
+        rig.far.at(source, 1)[0] = 9;
+        rig.near.post(rig.near.request(IONIC_V2_READ, source, 1, source));
+        // Many turns of packets lie between the read and the write that uses its result.
+        rig.near.post(rig.near.request(IONIC_V2_WRITE, counter, 100'000, counter));
+        ionic_wqe write = rig.near.request(IONIC_V2_WRITE, source, 1, target);
+        if (fenced) write.header.flags |= htobe16(IONIC_WQE_FENCE);
+        rig.near.post(write);
+        rig.settle();
+        EXPECT_EQ(rig.far.at(target, 1)[0], fenced ? 9 : 0);
+    }
+}
+
 // A write of 8 KiB to a relaxed region, every packet of which lands late.
 struct LateWrite : Rig {
     static constexpr uint32_t relaxed_key = 0x200, size = 8192;

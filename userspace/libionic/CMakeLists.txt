@@ -6,6 +6,7 @@ set_target_properties(ionic-glue PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_link_libraries(ionic-glue PRIVATE ionic-abi verbs-private PkgConfig::IBVERBS)
 
 add_library(ionic SHARED
+  src/adoption.cpp
   src/cmb.cpp
   src/context.cpp
   src/cq.cpp
@@ -25,7 +26,7 @@ target_link_libraries(ionic PUBLIC ionic-abi PkgConfig::IBVERBS PRIVATE ionic-gl
 target_compile_options(ionic PRIVATE
   -fno-exceptions -fno-rtti -fno-semantic-interposition -fno-strict-aliasing -fno-jump-tables -fno-tree-vectorize)
 set(version_script "${CMAKE_CURRENT_SOURCE_DIR}/src/libionic.map")
-target_link_options(ionic PRIVATE "LINKER:--version-script=${version_script}" "LINKER:--as-needed,-z,defs,-z,nodelete")
+target_link_options(ionic PRIVATE "LINKER:--version-script=${version_script}" "LINKER:--as-needed,-z,defs,-z,nodelete,-Bsymbolic-functions")
 set_target_properties(ionic PROPERTIES SOVERSION 1 LINK_DEPENDS "${version_script}")
 
 # The name under which libibverbs looks for a provider.
@@ -37,7 +38,11 @@ add_custom_command(TARGET ionic POST_BUILD
 
 install(TARGETS ionic)
 install(FILES "$<TARGET_FILE_DIR:ionic>/${provider_name}" TYPE LIB)
-install(DIRECTORY include/infiniband TYPE INCLUDE)
+install(DIRECTORY include/ TYPE INCLUDE)
+# The inline data path includes these from its own folder.
+foreach(header ionic-fields.hpp ionic-layout.h ionic-queues.h ionic-regs.h)
+  install(FILES "${PROJECT_SOURCE_DIR}/abi/${header}" DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}/ionic/detail")
+endforeach()
 foreach(section 3 7)
   install(DIRECTORY man/ DESTINATION "${CMAKE_INSTALL_MANDIR}/man${section}" FILES_MATCHING PATTERN "*.${section}")
 endforeach()

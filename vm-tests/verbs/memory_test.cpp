@@ -1,9 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 // Keys open exactly the memory that they name: regions, windows, huge pages and dma-bufs.
-#include <fcntl.h>
-#include <linux/udmabuf.h>
-#include <sys/ioctl.h>
-
 #include "support.hpp"
 
 namespace tests {
@@ -165,16 +161,10 @@ void expect_huge_region(size_t size) {
 TEST(Memory, HugePagesTakeFewEntries) { expect_huge_region(16 * mib); }
 TEST(LargeMemory, EightGibOnHugePages) { expect_huge_region(8192 * mib); }
 
-TEST(DmaBuf, AtAnyOffset) {
+TEST(DmaBufs, AtAnyOffset) {
     constexpr size_t size = 1 << 18;
-    const int memory = memfd_create("test", MFD_ALLOW_SEALING), maker = open("/dev/udmabuf", O_RDWR);
-    ASSERT_TRUE(memory >= 0 && maker >= 0);
-    ASSERT_EQ(ftruncate(memory, size) | fcntl(memory, F_ADD_SEALS, F_SEAL_SHRINK), 0);
-    udmabuf_create request{.memfd = uint32_t(memory), .size = size};
-    const int buffer = ioctl(maker, UDMABUF_CREATE, &request);
-    ASSERT_GE(buffer, 0);
-    const verbs::Pages view(size, MAP_SHARED, memory);
-
+    const DmaBuf view(size);
+    const int buffer = view.fd;
     const Pair pair;
     for (const size_t offset : {0, 1, 4095, 4096, 70001}) {
         for (const size_t length : {1, 5000, 60000}) {
@@ -187,7 +177,6 @@ TEST(DmaBuf, AtAnyOffset) {
         }
     }
     EXPECT_EQ(error_of(ibv_reg_dmabuf_mr(pair.far.pd, 4096, size, 0, buffer, verbs::full_access)), EINVAL);
-    for (const int fd : {buffer, maker, memory}) close(fd);
 }
 
 }  // namespace

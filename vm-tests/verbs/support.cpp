@@ -3,7 +3,9 @@
 
 #include <fcntl.h>
 #include <infiniband/ionic_dv.h>
+#include <linux/udmabuf.h>
 #include <poll.h>
+#include <sys/ioctl.h>
 
 #include <algorithm>
 #include <cstdio>
@@ -105,6 +107,19 @@ void scribble(std::span<uint8_t> bytes, unsigned seed) {
 
 bool all_zero(std::span<const uint8_t> bytes) {
     return bytes.empty() || (bytes[0] == 0 && std::ranges::equal(bytes.subspan(1), bytes.first(bytes.size() - 1)));
+}
+
+DmaBuf::DmaBuf(size_t size) : DmaBuf(size, memfd_create("dma-buf", MFD_ALLOW_SEALING)) {}
+
+DmaBuf::DmaBuf(size_t size, int file) : Pages(size, MAP_SHARED, file) {
+    const int exporter = open("/dev/udmabuf", O_RDWR);
+    udmabuf_create request{.memfd = uint32_t(file), .size = size};
+    fd = ftruncate(file, off_t(size)) || fcntl(file, F_ADD_SEALS, F_SEAL_SHRINK)
+             ? -1
+             : ioctl(exporter, UDMABUF_CREATE, &request);
+    verbs::check(fd < 0 ? errno : 0, "udmabuf");
+    close(exporter);
+    close(file);
 }
 
 Side::Side(const Shape& shape)

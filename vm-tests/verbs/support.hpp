@@ -47,6 +47,17 @@ bool on_our_driver();
 void scribble(std::span<uint8_t> bytes, unsigned seed);
 bool all_zero(std::span<const uint8_t> bytes);
 
+// Memory exported by udmabuf, and mapped for the test to look at.
+struct DmaBuf : verbs::Pages {
+    explicit DmaBuf(size_t size);
+    ~DmaBuf() { close(fd); }
+
+    int fd;
+
+private:
+    DmaBuf(size_t size, int file);
+};
+
 // The errno of a call that returns null on failure, or 0.
 template <class T>
 int error_of(T* object) {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-// Copying WQEs into controller memory.
+// Choosing how WQEs are copied into controller memory.
 #pragma once
 
 #include <ionic/detail/state.hpp>

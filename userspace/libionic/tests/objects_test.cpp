@@ -3,6 +3,8 @@
 // and that a creation which fails gives the right errno and leaves nothing behind.
 #include <rdma/ib_user_verbs.h>
 
+#include <ionic/detail/adoption.hpp>
+
 #include "rig.hpp"
 
 namespace rig {
@@ -73,6 +75,8 @@ TEST(DirectVerbs, RefuseAnotherProvidersObjects) {
 
     ibv_cq cq{.context = context};
     ibv_qp qp{.context = context};
+    EXPECT_STREQ(ionic_adopt_qp(&qp, ionic::detail::layout_version, {}, {}, nullptr), "it belongs to another provider");
+    EXPECT_STREQ(ionic_adopt_cq(&cq, ionic::detail::layout_version, {}, nullptr), "it belongs to another provider");
     EXPECT_FALSE(ionic_dv_is_ionic_ctx(context) || ionic_dv_is_ionic_pd(pd) || ionic_dv_is_ionic_cq(&cq) ||
                  ionic_dv_is_ionic_qp(&qp));
     EXPECT_EQ(ionic_dv_cq_get_udma_mask(&cq) | ionic_dv_qp_get_udma_idx(&qp), 0);

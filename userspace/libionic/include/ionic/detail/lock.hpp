@@ -18,6 +18,7 @@ class Lock {
 public:
     // For a queue in a thread domain: its users never overlap, so ownership may follow them for free.
     void promise_one_user_at_a_time() { serialized_ = true; }
+    [[nodiscard]] bool has_one_user_at_a_time() const { return serialized_; }
 
     [[nodiscard]] IONIC_INLINE bool try_lock_as_owner() {
         const uintptr_t owner = owner_.peek();

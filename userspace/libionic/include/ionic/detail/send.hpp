@@ -89,6 +89,8 @@ public:
         return finish(put_sges(sq.ring, *wqe_, sges, count));
     }
 
+    [[nodiscard]] IONIC_INLINE bool finish_sge(ibv_sge sge) { return finish(put_single_sge(*wqe_, sge)); }
+
     // Buffer is ibv_sge or ibv_data_buf.
     template <class Buffer>
     [[nodiscard]] IONIC_INLINE bool finish_inline(const SendQueue& sq, const Buffer* buffers, size_t count) {

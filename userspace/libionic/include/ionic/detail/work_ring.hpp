@@ -97,16 +97,22 @@ IONIC_INLINE void ring_doorbell(const WorkRing& ring, uint32_t end) {
     *ring.doorbell = htole64(ring.doorbell_word | (end & ring.mask));
 }
 
+// Through the function that was chosen for the queue and the CPU.
+IONIC_INLINE void announce_as_chosen(WorkRing& ring, uint32_t start, uint32_t end) {
+    if (ring.push)
+        ring.push(ring, start, end);
+    else
+        ring_doorbell(ring, end);
+}
+
 // Hands the WQEs up to position `end` to the device. An SRQ has no source.
+template <WorkRing::Pusher announce = announce_as_chosen>
 IONIC_INLINE void submit(WorkRing& ring, uint32_t end, Source* source) {
     const uint32_t start = ring.posted.peek();
     if (start == end) [[unlikely]]
         return;
     ring.posted.store(end);
-    if (ring.push)
-        ring.push(ring, start, end);
-    else
-        ring_doorbell(ring, end);
+    announce(ring, start, end);
     // With many QPs the next slot has left the cache, and a store that misses holds up all those after it.
     __builtin_prefetch(&wqe_at(ring, end & ring.mask));
     // Whoever sets `watched` supplies the other half of this barrier, with membarrier(2).
