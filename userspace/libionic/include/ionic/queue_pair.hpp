@@ -32,7 +32,7 @@ IONIC_INLINE void announce(WorkRing& ring, uint32_t start, uint32_t end) {
 // These describe one request each. They give false for data that does not fit.
 [[nodiscard]] IONIC_INLINE bool carry(Request& request, Local<> data) {
     const ibv_sge sge{data.address, uint32_t(data.count), data.key};
-    return data.count <= IONIC_MAX_MESSAGE && request.finish_sge(sge);
+    return request.finish_sge(sge) && data.count <= IONIC_MAX_MESSAGE;
 }
 
 [[nodiscard]] IONIC_INLINE bool carry_inline(Request& request, const SendQueue& sq, std::span<const std::byte> data) {
@@ -147,7 +147,9 @@ private:
 
     IONIC_INLINE static auto transfer(Local<> near, Remote<> far) {
         return [=](detail::Request& request, detail::Body) {
-            return aim(request, far, near.count) && carry(request, near);
+            // With no branch in between, the compiler drops the stores that clear these fields first.
+            const bool fits = aim(request, far, near.count);
+            return carry(request, near) && fits;
         };
     }
 
