@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 #include "roce/datagram.hpp"
 
+#include "roce/held_writes.hpp"
+
 namespace ionic::model {
 namespace {
 
@@ -57,8 +59,10 @@ void Datagram::receive(const Packet& packet) {
 
     std::array<uint8_t, route_header_size> header{};
     std::ranges::copy_backward(packet.ip_header, header.end());
+    HeldWrites held(services_, qp_);
+    const Bytes now = held.hold_some(packet.psn, *buffer, header.size(), packet.payload).value_or(packet.payload);
     if (!services_.keys.scatter(qp_.receive_identity(), buffer->list, 0, header) ||
-        !services_.keys.scatter(qp_.receive_identity(), buffer->list, header.size(), packet.payload))
+        !services_.keys.scatter(qp_.receive_identity(), buffer->list, length - now.size(), now) || held.release())
         return qp_.fail_receive(IONIC_STATUS_LOCAL_PROTECTION);
     qp_.finish_receive(describe_arrival(packet, packet.source_qp), length, packet.solicited);
 }

@@ -27,6 +27,20 @@ Bytes HeldWrites::hold_some(uint64_t psn, const KeyUser& user, uint32_t access, 
     return payload;
 }
 
+std::optional<Bytes> HeldWrites::hold_some(uint64_t psn, const WorkRequest& buffer, uint64_t offset, Bytes payload) {
+    const KeyUser user = qp_.receive_identity();
+    for (const auto& [address, length, key] : buffer.list) {
+        if (fits(offset, payload.size(), length)) {
+            const auto target = services_.keys.resolve(user, key, address, length, IONIC_MR_LOCAL_WRITE);
+            if (target && target->relaxed)
+                return hold_some(psn, user, IONIC_MR_LOCAL_WRITE, key, address + offset, payload);
+        }
+        if (offset < length) break;
+        offset -= length;
+    }
+    return std::nullopt;
+}
+
 std::optional<uint64_t> HeldWrites::release() {
     std::ranges::shuffle(pieces_, services_.chip.random);
     for (const auto& [user, access, key, address, bytes] : std::exchange(pieces_, {})) {

@@ -14,6 +14,9 @@ public:
     // `access` is the right that the key must have: a remote write, or a local one for a send.
     [[nodiscard]] Bytes hold_some(uint64_t psn, const KeyUser& user, uint32_t access, uint32_t key, uint64_t address,
                                   Bytes payload);
+    // The same for a payload at `offset` of a receive. Returns nothing unless that is in one relaxed segment.
+    [[nodiscard]] std::optional<Bytes> hold_some(uint64_t psn, const WorkRequest& buffer, uint64_t offset,
+                                                 Bytes payload);
     // Places everything, in any order. If a region has gone meanwhile, returns the first PSN that was held.
     [[nodiscard]] std::optional<uint64_t> release();
     [[nodiscard]] bool empty() const { return pieces_.empty(); }

@@ -124,16 +124,11 @@ void Responder::place_send(const Packet& packet) {
     if (!fits(placed_, packet.payload.size(), buffer.length))
         throw Fault{nak_invalid_request, IONIC_STATUS_LOCAL_LENGTH};
 
-    // A plain buffer in a relaxed region fills in any order, up to its completion.
-    const KeyUser user = qp_.receive_identity();
-    const Segment first = buffer.list.empty() ? Segment{} : buffer.list.front();
-    const auto target = services_.keys.resolve(user, first.key, first.address, first.length, IONIC_MR_LOCAL_WRITE);
-    Bytes now = packet.payload;
-    if (target && target->relaxed && fits(placed_, now.size(), first.length))
-        now = held_.hold_some(expected_, user, IONIC_MR_LOCAL_WRITE, first.key, first.address + placed_, now);
-    else
-        land_held_writes();
-    if (!services_.keys.scatter(user, buffer.list, placed_ + packet.payload.size() - now.size(), now))
+    // A buffer in a relaxed region fills in any order, up to its completion.
+    const auto rest = held_.hold_some(expected_, buffer, placed_, packet.payload);
+    if (!rest) land_held_writes();
+    const Bytes now = rest.value_or(packet.payload);
+    if (!services_.keys.scatter(qp_.receive_identity(), buffer.list, placed_ + packet.payload.size() - now.size(), now))
         throw Fault{nak_operation, IONIC_STATUS_LOCAL_PROTECTION};
     if (packet.has(Packet::last)) land_held_writes();
     if (packet.has(Packet::invalidate) && !services_.keys.invalidate(qp_.parts.identity, packet.operand, true))
