@@ -295,7 +295,8 @@ TEST_P(Signals, NeverOvertakeTheirData) {
             list.emit_fence(word->region.remote<uint64_t>(), round);
             bool seen = false;
             for (ionic::Submission run(list); !run.done() || !seen;) {
-                if (!seen && (seen = word->word() == round)) {
+                seen = word->word() == round;
+                if (seen) {
                     ASSERT_EQ(std::memcmp(source.data(), data.data(), 512), 0);
                 }
                 ibv_wc completion;
