@@ -3,20 +3,25 @@
 find_package(nlohmann_json REQUIRED)
 find_package(rapidcheck REQUIRED)
 
+add_library(verbs-support OBJECT verbs/support.cpp)
+target_link_libraries(verbs-support PUBLIC example-support ionic GTest::gtest PRIVATE nlohmann_json::nlohmann_json)
+
 add_executable(verbs-tests
-  verbs/api_test.cpp
   verbs/datagram_test.cpp
   verbs/memory_test.cpp
   verbs/placement_test.cpp
   verbs/shared_queue_test.cpp
   verbs/state_test.cpp
-  verbs/support.cpp
   verbs/transfer_test.cpp)
-target_link_libraries(verbs-tests PRIVATE example-support ionic GTest::gtest nlohmann_json::nlohmann_json rapidcheck)
+target_link_libraries(verbs-tests PRIVATE verbs-support)
 # These mostly wait for the device, and build several times faster this way.
+target_compile_options(verbs-support PRIVATE -O0)
 target_compile_options(verbs-tests PRIVATE -O0)
-# Inline code must also be right when an application optimises it.
-set_source_files_properties(verbs/api_test.cpp PROPERTIES COMPILE_OPTIONS -O2)
+
+# Apart, since the others must also load with upstream's library. Optimised, as an application's inline code is.
+add_executable(api-tests verbs/api_test.cpp)
+target_link_libraries(api-tests PRIVATE verbs-support rapidcheck)
+target_compile_options(api-tests PRIVATE -O2)
 
 add_executable(exchange programs/exchange.cpp)
 target_link_libraries(exchange PRIVATE example-support)

@@ -35,7 +35,7 @@ def test_only_a_relaxed_regions_last_byte_misleads(guest, reordered, rounds):
 @on(OURS)
 @pytest.mark.parametrize("rounds", ["Few", pytest.param("Many", marks=pytest.mark.soak)])
 def test_put_with_signal_and_fences(guest, reordered, rounds):
-    guest.gtest("verbs-tests", f"{rounds}/Signals.*", timeout=900)
+    guest.gtest("api-tests", f"{rounds}/Signals.*", timeout=900)
 
 
 @on(OURS)

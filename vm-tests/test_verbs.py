@@ -57,13 +57,13 @@ def test_the_examples(guest, example, matches):
 
 @on(OURS, OUR_PROVIDER)
 def test_the_cpp_api(guest):
-    guest.gtest("verbs-tests", "Api.*")
+    guest.gtest("api-tests", "Api.*")
 
 
 @on(OURS)
 def test_random_command_lists(guest):
     guest.run("modelctl set prefetch=1; modelctl set reorder=0.5")
-    guest.gtest("verbs-tests", "Lists.*")
+    guest.gtest("api-tests", "Lists.*")
     guest.run("modelctl set prefetch=0; modelctl set reorder=0")
 
 
@@ -71,7 +71,7 @@ def test_random_command_lists(guest):
     (OURS, "OneGib"), pytest.param(f"{OURS} --memory 10G", "Beyond4Gib", marks=pytest.mark.soak)], indirect=["guest"])
 def test_fills(guest, size):
     guest.run("echo 5000 >/sys/module/udmabuf/parameters/size_limit_mb")
-    guest.gtest("verbs-tests", f"{size}/*" + ("-*DmaBuf*" if size == "Beyond4Gib" else ""), timeout=900)
+    guest.gtest("api-tests", f"{size}/*" + ("-*DmaBuf*" if size == "Beyond4Gib" else ""), timeout=900)
 
 
 @on(OURS, OUR_PROVIDER)
