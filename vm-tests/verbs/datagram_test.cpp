@@ -117,7 +117,11 @@ void expect_both_transports(const char* near_address, const char* far_address, c
 
 TEST(Addresses, Ipv4) { expect_both_transports("::ffff:192.0.2.1", "::ffff:192.0.2.2", ""); }
 
-TEST(Addresses, Ipv6) { expect_both_transports("fe80::1d:d8ff:fe00:1", "fe80::1d:d8ff:fe00:2", ""); }
+TEST(Addresses, Ipv6) {
+    // Link-local addresses appear up to a second after their GIDs, which matters just after boot.
+    shell("for _ in $(seq 30); do ping -c 1 -W 1 fe80::1d:d8ff:fe00:2%eth0 && exit; sleep 0.2; done; exit 1");
+    expect_both_transports("fe80::1d:d8ff:fe00:1", "fe80::1d:d8ff:fe00:2", "");
+}
 
 TEST(Addresses, Vlan) {
     shell("vm-tests/verbs/vlan add");
