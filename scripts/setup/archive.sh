@@ -2,7 +2,8 @@
 # shellcheck shell=bash disable=SC2154 # prepare and host.sh set the shared variables
 # Signed downloads from Debian's archive, through an apt that shares no state with the host's.
 
-archive_line() { echo "$1 [signed-by=$keyring] $mirror $2 main"; }
+# archive_line TYPE SUITE [OPTION]
+archive_line() { echo "$1 [signed-by=$keyring${3:+ $3}] $mirror $2 main"; }
 
 # configure_archive TOOLBOX_SUITE KERNEL_SUITE...
 configure_archive() {
@@ -12,7 +13,8 @@ configure_archive() {
 	touch "$state/status"
 	{
 		archive_line deb-src "$1"
-		for name in "$@"; do archive_line deb "$name"; done
+		archive_line deb "$1" arch=amd64,arm64
+		for name in "${@:2}"; do archive_line deb "$name" arch=amd64; done
 	} >"$state/sources.list"
 	cat >"$state/apt.conf" <<-EOF
 		Dir::Etc::Parts "$state/empty";
@@ -24,7 +26,7 @@ configure_archive() {
 		Dir::State::Status "$state/status";
 		Dir::Cache "$state";
 		Dir::Cache::Archives "$state/packages";
-		APT::Architectures "amd64";
+		APT::Architectures "amd64,arm64";
 		APT::Install-Recommends "false";
 		APT::Sandbox::User "$(id -un)";
 		Acquire::Languages "none";
@@ -43,10 +45,11 @@ fetch_package() {
 	echo "$cache/archive/files/$file"
 }
 
+# unpack_package PACKAGE [FOLDER]
 unpack_package() {
 	local file
 	file=$(fetch_package "$1")
-	dpkg-deb --fsys-tarfile "$file" | tar -x --no-same-owner --keep-directory-symlink -C "$root"
+	dpkg-deb --fsys-tarfile "$file" | tar -x --no-same-owner --keep-directory-symlink -C "$root" "${@:2}"
 }
 
 # fetch_upstream_tarball SOURCE VERSION: mirrors do not always have the other files of a source package.
