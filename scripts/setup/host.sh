@@ -9,6 +9,8 @@ fail() {
 	exit 1
 }
 
+cache_folder() { readlink -m "${IONIC_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/ionic-rdma}"; }
+
 install_on_host() {
 	local as_root=()
 	((EUID == 0)) || as_root=(sudo)

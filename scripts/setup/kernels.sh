@@ -57,17 +57,22 @@ add_stable_kernels() {
 	add_kernel 6.12 '6\.12'
 }
 
+# unpack_kernel_source TREE [PATTERN...]: the latest kernel's source, or a part of it.
+unpack_kernel_source() {
+	local file
+	file=$(fetch_package "$(kernel_source "$(<"$root/boot/guest/latest/release")")")
+	mkdir -p "$root$1"
+	dpkg-deb --fsys-tarfile "$file" | tar -xO --wildcards './usr/src/linux-source-*.tar.xz' |
+		tar -xJ --no-same-owner --strip-components=1 -C "$root$1" --wildcards --no-wildcards-match-slash "${@:2}"
+}
+
 # Debian ships the in-tree Ethernet driver but switches its RDMA half off.
 build_upstream_driver() {
-	local release file tree=/usr/src/linux-upstream
+	local release tree=/usr/src/linux-upstream
 	local rdma=drivers/infiniband/hw/ionic ethernet=drivers/net/ethernet/pensando/ionic
 	release=$(<"$root/boot/guest/latest/release")
-	file=$(fetch_package "$(kernel_source "$release")")
-	mkdir -p "$root$tree"
-	dpkg-deb --fsys-tarfile "$file" | tar -xO --wildcards './usr/src/linux-source-*.tar.xz' |
-		tar -xJ --no-same-owner --strip-components=1 -C "$root$tree" --wildcards --no-wildcards-match-slash \
-			"*/$rdma" "*/$ethernet" '*/include/uapi/rdma/ionic-abi.h' \
-			'*/scripts/checkpatch.pl' '*/scripts/spelling.txt' '*/scripts/const_structs.checkpatch'
+	unpack_kernel_source "$tree" "*/$rdma" "*/$ethernet" '*/include/uapi/rdma/ionic-abi.h' \
+		'*/scripts/checkpatch.pl' '*/scripts/spelling.txt' '*/scripts/const_structs.checkpatch'
 	in_toolbox env -u MAKEFLAGS make -j "$(nproc)" -C "/lib/modules/$release/build" M="$tree/$rdma" \
 		CONFIG_INFINIBAND_IONIC=m KCFLAGS="-I$tree/$ethernet" modules
 	in_toolbox strip --strip-debug "$tree/$rdma/ionic_rdma.ko"
