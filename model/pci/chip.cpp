@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 #include "pci/chip.hpp"
 
-#include <cstdlib>
+#include "base/pages.hpp"
 
 namespace ionic::model {
 
@@ -22,9 +22,7 @@ Chip::Chip(unsigned number, const Options& options, Scheduler& scheduler, Violat
       stats_writer_(scheduler, [this] {
           if (lif_info) host.write(lif_info + offsetof(ionic_lif_info, stats), bytes_of(stats));
       }) {
-    // calloc leaves untouched pages unallocated.
-    const std::shared_ptr<uint8_t> memory(static_cast<uint8_t*>(std::calloc(cmb_size, 1)), std::free);
-    if (!memory || !cmb.map(0, cmb_size, memory, true)) throw std::bad_alloc();
+    if (!cmb.map(0, cmb_size, zeroed_pages(cmb_size), true)) throw std::bad_alloc();
     for (unsigned vector = 0; vector < interrupt_count; ++vector)
         interrupts.emplace_back(scheduler, [this, vector] {
             if (send_interrupt) send_interrupt(vector);

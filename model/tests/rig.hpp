@@ -5,6 +5,7 @@
 #include <gtest/gtest.h>
 #include <infiniband/verbs.h>
 
+#include "base/pages.hpp"
 #include "simulation.hpp"
 
 namespace ionic::model {
@@ -33,14 +34,15 @@ public:
     void post_receive(uint64_t local, uint32_t length);
     std::vector<ionic_cqe> poll();
 
-    WritableBytes at(uint64_t address, size_t size) { return WritableBytes(memory_).subspan(address, size); }
+    WritableBytes at(uint64_t address, size_t size) { return memory_.subspan(address, size); }
 
     Nic& nic;
 
 private:
     uint32_t run_admin(uint8_t opcode, Bytes payload);
 
-    std::vector<uint8_t> memory_ = std::vector<uint8_t>(data + data_size);
+    std::shared_ptr<uint8_t> pages_ = zeroed_pages(data + data_size);
+    WritableBytes memory_{pages_.get(), data + data_size};
     uint32_t admin_slots_ = 0, admin_commands_ = 0, sends_ = 0, receives_ = 0, polled_ = 0;
 };
 
