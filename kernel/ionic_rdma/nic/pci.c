@@ -130,7 +130,25 @@ static struct pci_driver ionic_driver = {
 	.shutdown = ionic_quiesce,
 	.err_handler = &ionic_error_handlers,
 };
-module_pci_driver(ionic_driver);
+
+static bool take_unbound = true;
+module_param(take_unbound, bool, 0444);
+MODULE_PARM_DESC(take_unbound, "Take every function that has no driver (default: yes)");
+
+static int __init ionic_init(void)
+{
+	/* Then only a function whose driver_override names us will match. */
+	if (!take_unbound)
+		ionic_driver.id_table = NULL;
+	return pci_register_driver(&ionic_driver);
+}
+module_init(ionic_init);
+
+static void __exit ionic_exit(void)
+{
+	pci_unregister_driver(&ionic_driver);
+}
+module_exit(ionic_exit);
 
 MODULE_DESCRIPTION("RDMA driver for AMD Pensando ionic NICs");
 MODULE_LICENSE("Dual BSD/GPL");
