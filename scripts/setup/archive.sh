@@ -5,16 +5,16 @@
 # archive_line TYPE SUITE [OPTION]
 archive_line() { echo "$1 [signed-by=$keyring${3:+ $3}] $mirror $2 main"; }
 
-# configure_archive TOOLBOX_SUITE KERNEL_SUITE...
+# configure_archive ARCHITECTURES SUITE [KERNEL_SUITE...]
 configure_archive() {
 	local state=$cache/archive name
 	mirror=$(host_mirror)
 	mkdir -p "$state"/{empty,files,lists/partial,packages/partial}
 	touch "$state/status"
 	{
-		archive_line deb-src "$1"
-		archive_line deb "$1" arch=amd64,arm64
-		for name in "${@:2}"; do archive_line deb "$name" arch=amd64; done
+		archive_line deb-src "$2"
+		archive_line deb "$2" "arch=$1"
+		for name in "${@:3}"; do archive_line deb "$name" arch=amd64; done
 	} >"$state/sources.list"
 	cat >"$state/apt.conf" <<-EOF
 		Dir::Etc::Parts "$state/empty";
@@ -26,7 +26,7 @@ configure_archive() {
 		Dir::State::Status "$state/status";
 		Dir::Cache "$state";
 		Dir::Cache::Archives "$state/packages";
-		APT::Architectures "amd64,arm64";
+		APT::Architectures "$1";
 		APT::Install-Recommends "false";
 		APT::Sandbox::User "$(id -un)";
 		Acquire::Languages "none";

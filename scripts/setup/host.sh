@@ -3,6 +3,9 @@
 # What set-up needs from the machine that it runs on.
 
 keyring=/usr/share/keyrings/debian-archive-keyring.gpg
+# Those that get packages. The last is the toolbox's.
+# shellcheck disable=SC2034
+suites=(bookworm trixie forky)
 
 fail() {
 	echo "toolbox: $*" >&2

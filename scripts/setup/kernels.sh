@@ -32,24 +32,28 @@ unpack_kernel() {
 	start=$((($(od -An -tu1 -j 0x1f1 -N 1 "$1") + 1) * 512 + $(od -An -tu4 -j 0x248 -N 4 "$1")))
 	length=$(($(od -An -tu4 -j 0x24c -N 4 "$1") - 4))
 	[[ $(od -An -tx1 -j "$start" -N 1 "$1") == *fd ]] && tool=xz
-	head -c "$((start + length))" "$1" | tail -c "$length" | in_toolbox "$tool" -dc
+	head -c "$((start + length))" "$1" | tail -c "$length" | in_root "$tool" -dc
+}
+
+# offer_kernel NAME RELEASE
+offer_kernel() {
+	local image=$root/usr/lib/modules/$2/vmlinuz folder=$root/boot/guest/$1
+	[[ -f $image && ! -L $image ]] || image=$root/boot/vmlinuz-$2
+	mkdir -p "$folder"
+	unpack_kernel "$image" >"$folder/vmlinux"
+	echo "$2" >"$folder/release"
 }
 
 # add_kernel NAME SERIES_PATTERN
 add_kernel() {
-	local release package image folder=$root/boot/guest/$1
+	local release package
 	release=$(newest_release "$2")
 	for package in $(archive apt-cache depends --important "linux-image-$release" "linux-headers-$release" |
 		grep -oE 'linux-(image|headers|kbuild|base|binary|modules)-[0-9].*[^>]' | grep -v unsigned | sort -u); do
 		unpack_package "$package"
 	done
-	in_toolbox depmod "$release"
-
-	image=$root/usr/lib/modules/$release/vmlinuz
-	[[ -f $image && ! -L $image ]] || image=$root/boot/vmlinuz-$release
-	mkdir -p "$folder"
-	unpack_kernel "$image" >"$folder/vmlinux"
-	echo "$release" >"$folder/release"
+	in_root depmod "$release"
+	offer_kernel "$1" "$release"
 }
 
 add_stable_kernels() {
@@ -73,9 +77,9 @@ build_upstream_driver() {
 	release=$(<"$root/boot/guest/latest/release")
 	unpack_kernel_source "$tree" "*/$rdma" "*/$ethernet" '*/include/uapi/rdma/ionic-abi.h' \
 		'*/scripts/checkpatch.pl' '*/scripts/spelling.txt' '*/scripts/const_structs.checkpatch'
-	in_toolbox env -u MAKEFLAGS make -j "$(nproc)" -C "/lib/modules/$release/build" M="$tree/$rdma" \
+	in_root env -u MAKEFLAGS make -j "$(nproc)" -C "/lib/modules/$release/build" M="$tree/$rdma" \
 		CONFIG_INFINIBAND_IONIC=m KCFLAGS="-I$tree/$ethernet" modules
-	in_toolbox strip --strip-debug "$tree/$rdma/ionic_rdma.ko"
+	in_root strip --strip-debug "$tree/$rdma/ionic_rdma.ko"
 	install -D -m 644 -t "$root/usr/lib/modules/$release/updates" "$root$tree/$rdma/ionic_rdma.ko"
-	in_toolbox depmod "$release"
+	in_root depmod "$release"
 }
