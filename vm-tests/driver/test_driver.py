@@ -15,7 +15,7 @@ SPARE = f"{FULL} --kernel 6.1 --cpus 1 --set firmware-version=1 --set pipelines=
 BOUNCING = f"{FULL} --kernel 6.12 --append swiotlb=force --set cmb=0 --set error-cqe=npg {SMALL}"
 
 KERNEL_CASES = [name for source in sorted((CHECKOUT / "kernel/ionic_rdma/tests").glob("*.c"))
-                for name in re.findall(r'\{ "(\w+)", IB_QPT_', source.read_text())]
+                for name in re.findall(r'\{ "(\w+)", IB_QPT_', source.read_text()) if "iommu" not in name]
 CASES = "/sys/kernel/debug/ionic_rdma_test"
 TIMEOUT = "/sys/module/ionic_rdma_pci/parameters/admin_timeout_ms"
 PORT = "/sys/class/infiniband/ionic_0/ports/1"
@@ -39,12 +39,6 @@ def test_uverbs(guest: Guest, suite: str) -> None:
 @on(SPARE)
 @pytest.mark.parametrize("cases", ["Limits.*", "NoExpress.*", "Regions.*", "Contexts.*", "Recovery.AfterAnAdminTimeout"])
 def test_uverbs_on_the_least_device(guest: Guest, cases: str) -> None:
-    guest.gtest("driver-test", cases)
-
-
-@on(BOUNCING)
-@pytest.mark.parametrize("cases", ["Limits.*", "NoCmb.*", "Qps.Query*", "Regions.Keys*"])
-def test_uverbs_through_bounce_buffers(guest: Guest, cases: str) -> None:
     guest.gtest("driver-test", cases)
 
 

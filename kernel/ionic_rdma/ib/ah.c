@@ -18,6 +18,7 @@
 /* The device fills in lengths and checksums. These are the values that it is used to. */
 #define IONIC_TEMPLATE_UDP_LENGTH	32
 #define IONIC_TEMPLATE_IPV4_LENGTH	0xffff
+#define IONIC_MAX_SERVICE_LEVEL		15
 
 static void ionic_path_append(struct ionic_path *path, const void *header, size_t size)
 {
@@ -73,7 +74,7 @@ static void ionic_path_add_ipv6(struct ionic_path *path, const struct ib_global_
 		.hop_limit = grh->hop_limit,
 	};
 
-	ip6_flow_hdr(&ip, tos, htonl(grh->flow_label & IB_GRH_FLOWLABEL_MASK));
+	ip6_flow_hdr(&ip, tos, htonl(grh->flow_label));
 	memcpy(&ip.saddr, &grh->sgid_attr->gid, sizeof(ip.saddr));
 	memcpy(&ip.daddr, &grh->dgid, sizeof(ip.daddr));
 	ionic_path_append(path, &ip, sizeof(ip));
@@ -93,7 +94,8 @@ int ionic_path_build(struct ionic_path *path, const struct rdma_ah_attr *attr, u
 	int err;
 
 	if (attr->type != RDMA_AH_ATTR_TYPE_ROCE || !(attr->ah_flags & IB_AH_GRH) ||
-	    !grh->sgid_attr)
+	    !grh->sgid_attr || attr->sl > IONIC_MAX_SERVICE_LEVEL ||
+	    grh->flow_label > IB_GRH_FLOWLABEL_MASK)
 		return -EINVAL;
 	ipv4 = rdma_gid_attr_network_type(grh->sgid_attr) == RDMA_NETWORK_IPV4;
 
@@ -145,9 +147,8 @@ static int ionic_create_ah(struct ib_ah *ibah, struct rdma_ah_init_attr *init,
 	struct ionic_path path;
 	int id, err;
 
-	if (udata && udata->outlen < sizeof(response.ahid))
-		return -EINVAL;
-	err = ionic_path_build(&path, init->ah_attr, IONIC_AH_UDP_PORT, INET_ECN_NOT_ECT);
+	err = udata ? ionic_read_request(udata, &response, 0, 0, sizeof(response.ahid)) : 0;
+	err = err ?: ionic_path_build(&path, init->ah_attr, IONIC_AH_UDP_PORT, INET_ECN_NOT_ECT);
 	if (err)
 		return err;
 	id = ionic_id_get(&dev->ah_ids);

@@ -3,7 +3,28 @@
  * Describes memory to the device, and counts the page-table entries that this
  * takes from its pool. After any failure, ionic_buffer_release() cleans up.
  */
+#include <linux/dma-map-ops.h>
+#include <linux/iommu.h>
+
 #include "ib/memory.h"
+
+/*
+ * A process and the device use pinned memory at the same time, and nobody
+ * syncs it. Through a bounce buffer or a stale cache, each would see other bytes.
+ * Only bouncing limits a mapping's size, and an IOMMU bounces no whole page.
+ */
+int ionic_check_sharing(struct ionic_rdma *dev)
+{
+	struct device *dma = dev->nic->dev;
+	struct iommu_domain *domain = iommu_get_domain_for_dev(dma);
+
+	if (dev_is_dma_coherent(dma) &&
+	    (dma_max_mapping_size(dma) == SIZE_MAX || (domain && iommu_is_dma_domain(domain))))
+		return 0;
+	ibdev_warn_ratelimited(&dev->ibdev,
+			       "cannot use a process's memory: DMA is bounced (swiotlb) or not coherent\n");
+	return -EOPNOTSUPP;
+}
 
 void ionic_buffer_describe(struct ionic_buffer *buffer, u32 count, u64 address)
 {
@@ -99,7 +120,8 @@ int ionic_buffer_pin_ring(struct ionic_rdma *dev, struct ionic_buffer *buffer,
 {
 	size_t size = BIT(desc->depth_log2 + desc->stride_log2);
 
-	return ionic_buffer_adopt(dev, buffer,
+	return ionic_check_sharing(dev) ?:
+	       ionic_buffer_adopt(dev, buffer,
 				  ib_umem_get_va(&dev->ibdev, desc->addr, size, access), PAGE_SIZE,
 				  desc->addr);
 }

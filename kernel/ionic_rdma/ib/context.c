@@ -32,6 +32,17 @@ int ionic_write_response(struct ib_udata *udata, const void *response, size_t si
 	return 0;
 }
 
+/* For verbs with neither a request nor a response of ours, so that they can gain one later. */
+int ionic_no_driver_data(struct ib_udata *udata)
+{
+	u8 nothing = 0;
+
+	if (!udata)
+		return 0;
+	return ionic_read_request(udata, &nothing, 0, 0, 0) ?:
+	       ionic_write_response(udata, &nothing, 0);
+}
+
 static void ionic_mapping_release(struct ionic_rdma *dev, const struct ionic_mapping *mapping)
 {
 	if (mapping->kind == IONIC_MAP_DOORBELLS)
@@ -214,17 +225,19 @@ static void ionic_disassociate_ucontext(struct ib_ucontext *ibctx)
 /* To the device, a domain is only a number in other commands. */
 static int ionic_alloc_pd(struct ib_pd *ibpd, struct ib_udata *udata)
 {
-	int id = ionic_id_get(&to_ionic(ibpd->device)->pd_ids);
+	int id = ionic_no_driver_data(udata) ?: ionic_id_get(&to_ionic(ibpd->device)->pd_ids);
+	struct ionic_pd *pd = to_ionic_pd(ibpd);
 
 	if (id < 0)
 		return id;
-	container_of(ibpd, struct ionic_pd, ibpd)->id = id;
+	pd->id = id;
+	mutex_init(&pd->lock);
 	return 0;
 }
 
 static int ionic_dealloc_pd(struct ib_pd *ibpd, struct ib_udata *udata)
 {
-	ionic_id_put(&to_ionic(ibpd->device)->pd_ids, le32_to_cpu(ionic_pd_id(ibpd)));
+	ionic_id_put(&to_ionic(ibpd->device)->pd_ids, to_ionic_pd(ibpd)->id);
 	return 0;
 }
 

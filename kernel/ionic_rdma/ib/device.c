@@ -7,7 +7,6 @@
 
 #include "ib/queues.h"
 
-#define IONIC_NAME_PATTERN	"ionic_%d"
 #define IONIC_MAX_FAST_REG	SZ_64K
 #define IONIC_FATAL_GRACE_MS	250
 /* ib_core takes a PD and a CQ for the GSI QP as soon as we register. */
@@ -163,7 +162,7 @@ static int ionic_query_device(struct ib_device *ibdev, struct ib_device_attr *at
 			      struct ib_udata *udata)
 {
 	*attr = to_ionic(ibdev)->limits;
-	return 0;
+	return ionic_no_driver_data(udata);
 }
 
 static void ionic_get_fw_str(struct ib_device *ibdev, char *text)
@@ -257,14 +256,7 @@ static int ionic_register(struct ionic_rdma *dev)
 	if (dev->limits.max_srq)
 		ib_set_device_ops(ibdev, &ionic_srq_ops);
 
-	err = ib_device_set_netdev(ibdev, nic->netdev, 1);
-	if (err)
-		return err;
-
-	/* After a recovery, programs expect the name that the device had. */
-	err = nic->rdma_name[0] ? ib_register_device(ibdev, nic->rdma_name, nic->dev) : -ENFILE;
-	if (err == -ENFILE)
-		err = ib_register_device(ibdev, IONIC_NAME_PATTERN, nic->dev);
+	err = ib_device_set_netdev(ibdev, nic->netdev, 1) ?: ionic_register_by_name(dev);
 	if (err)
 		return err;
 
@@ -338,7 +330,7 @@ void ionic_rdma_remove(struct ionic_nic *nic)
 	if (READ_ONCE(dev->halted))
 		msleep(IONIC_FATAL_GRACE_MS);
 
-	strscpy(nic->rdma_name, dev->ibdev.name, sizeof(nic->rdma_name));
+	ionic_remember_name(dev);
 	ionic_set_registered(dev, false);
 	ionic_port_events_stop(dev);
 	ib_unregister_device(&dev->ibdev);

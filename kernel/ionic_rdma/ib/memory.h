@@ -51,6 +51,7 @@ void ionic_table_flush(struct device *dev, const struct ionic_table *table);
 void ionic_table_free(struct device *dev, struct ionic_table *table);
 
 /* buffer.c */
+int ionic_check_sharing(struct ionic_rdma *dev);
 void ionic_buffer_describe(struct ionic_buffer *buffer, u32 count, u64 address);
 int ionic_buffer_reserve(struct ionic_rdma *dev, struct ionic_buffer *buffer, size_t ptes);
 int ionic_buffer_whole(struct ionic_rdma *dev, struct ionic_buffer *buffer, dma_addr_t address);

@@ -24,37 +24,44 @@ static int ionic_key_create(struct ib_pd *ibpd, struct ionic_admin_create_mr *cr
 	return err;
 }
 
-/* Makes the device forget the key, which stays ours. */
-static int ionic_key_revoke(struct ionic_rdma *dev, u32 key)
+/*
+ * Makes the device forget the region's key, which stays ours. A user can cause a
+ * refusal, by binding a window, so that must not halt the device. But ib_core
+ * destroys a dead process's windows, and then needs its regions to go.
+ */
+static int ionic_key_revoke(struct ionic_mr *mr)
 {
-	struct ionic_admin_destroy destroy = { .id = cpu_to_le32(key) };
+	struct ionic_admin_destroy destroy = { .id = cpu_to_le32(mr->key) };
 	struct ionic_command command = IONIC_COMMAND(IONIC_ADMIN_DESTROY_MR, destroy);
+	struct ionic_rdma *dev = to_ionic(mr->ibmr.device);
+	struct ionic_pd *pd = to_ionic_pd(mr->ibmr.pd);
+	int err = 0;
 
-	/* A user can cause this refusal, by binding a window, so it must not halt the device. */
-	if (ionic_admin_run(dev, &command) && command.status == IONIC_ADMIN_BAD_STATE)
-		return -EBUSY;
-	if (command.status)
-		ionic_admin_destroy(dev, IONIC_ADMIN_DESTROY_MR, key);
-	return 0;
-}
+	if (!ionic_admin_run(dev, &command) || !command.status)
+		return 0;
 
-static int ionic_key_destroy(struct ionic_rdma *dev, u32 key)
-{
-	int err = ionic_key_revoke(dev, key);
-
-	if (!err)
-		ionic_id_put(&dev->mr_ids, FIELD_GET(IONIC_KEY_INDEX, key));
+	mutex_lock(&pd->lock);
+	if (pd->windows)
+		err = -EBUSY;
+	else
+		ionic_admin_destroy(dev, IONIC_ADMIN_DESTROY_MR, mr->key);
+	mutex_unlock(&pd->lock);
 	return err;
 }
 
+static void ionic_key_put(struct ionic_rdma *dev, u32 key)
+{
+	ionic_id_put(&dev->mr_ids, FIELD_GET(IONIC_KEY_INDEX, key));
+}
+
 /* Leaves the old region without a key, like one that the device has never heard of. */
-static int ionic_key_inherit(struct ionic_rdma *dev, struct ionic_mr *mr, struct ionic_mr *old)
+static int ionic_key_inherit(struct ionic_mr *mr, struct ionic_mr *old)
 {
 	int err;
 
 	if (!old || old->key == IONIC_DMA_KEY)
 		return 0;
-	err = ionic_key_revoke(dev, old->key);
+	err = ionic_key_revoke(old);
 	if (!err)
 		swap(mr->key, old->key);
 	return err;
@@ -86,7 +93,9 @@ static int ionic_check_region(struct ionic_rdma *dev, u64 length, u64 iova, int 
 {
 	if (access & IB_ACCESS_ON_DEMAND)
 		return -EOPNOTSUPP;
-	return length && length <= dev->limits.max_mr_size && iova + length > iova ? 0 : -EINVAL;
+	if (!length || length > dev->limits.max_mr_size || iova + length <= iova)
+		return -EINVAL;
+	return ionic_check_sharing(dev);
 }
 
 /* Takes over the umem, or passes on its error. The old region, if any, hands down its key. */
@@ -113,7 +122,7 @@ static struct ib_mr *ionic_register(struct ib_pd *ibpd, struct ib_umem *umem, u6
 	mr->ibmr.length = umem->length;
 
 	err = ionic_buffer_adopt(dev, &mr->buffer, umem, dev->limits.page_size_cap, iova) ?:
-	      ionic_key_inherit(dev, mr, old) ?:
+	      ionic_key_inherit(mr, old) ?:
 	      ionic_mr_create(ibpd, mr, flags);
 	if (err) {
 		ionic_mr_free(dev, mr);
@@ -138,7 +147,9 @@ static struct ib_mr *ionic_register_range(struct ib_pd *ibpd, u64 start, u64 len
 static struct ib_mr *ionic_reg_user_mr(struct ib_pd *ibpd, u64 start, u64 length, u64 iova,
 				       int access, IONIC_AFTER_DMAH(struct ib_udata *udata))
 {
-	return ionic_register_range(ibpd, start, length, iova, access, NULL);
+	int err = ionic_no_driver_data(udata);
+
+	return err ? ERR_PTR(err) : ionic_register_range(ibpd, start, length, iova, access, NULL);
 }
 
 static struct ib_mr *ionic_reg_dmabuf(struct ib_pd *ibpd, u64 offset, u64 length, u64 iova, int fd,
@@ -162,7 +173,10 @@ static struct ib_mr *ionic_rereg_user_mr(struct ib_mr *ibmr, int flags, u64 star
 {
 	struct ionic_mr *old = to_ionic_mr(ibmr);
 	struct ib_umem *umem = old->buffer.umem;
+	int err = ionic_no_driver_data(udata);
 
+	if (err)
+		return ERR_PTR(err);
 	if (flags & ~IB_MR_REREG_SUPPORTED)
 		return ERR_PTR(-EOPNOTSUPP);
 	if (!(flags & IB_MR_REREG_ACCESS))
@@ -179,11 +193,16 @@ static int ionic_dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata)
 {
 	struct ionic_rdma *dev = to_ionic(ibmr->device);
 	struct ionic_mr *mr = to_ionic_mr(ibmr);
-	int err = mr->key == IONIC_DMA_KEY ? 0 : ionic_key_destroy(dev, mr->key);
+	int err;
 
-	if (!err)
-		ionic_mr_free(dev, mr);
-	return err;
+	if (mr->key != IONIC_DMA_KEY) {
+		err = ionic_key_revoke(mr);
+		if (err)
+			return err;
+		ionic_key_put(dev, mr->key);
+	}
+	ionic_mr_free(dev, mr);
+	return 0;
 }
 
 /* Kernel QPs may use bus addresses without a region, so the device hears nothing of this one. */
@@ -199,22 +218,43 @@ struct ionic_mw {
 	struct ib_mw ibmw;
 };
 
+static void ionic_count_windows(struct ib_pd *ibpd, int change)
+{
+	struct ionic_pd *pd = to_ionic_pd(ibpd);
+
+	mutex_lock(&pd->lock);
+	pd->windows += change;
+	mutex_unlock(&pd->lock);
+}
+
 static int ionic_alloc_mw(struct ib_mw *ibmw, struct ib_udata *udata)
 {
 	u16 flags = IONIC_MR_WINDOW | IONIC_MR_OWN_KEY;
 	struct ionic_admin_create_mr create = {
 		.map.table_index = cpu_to_le32(IONIC_ANY_INDEX),
 	};
+	int err;
 
 	if (ibmw->type == IB_MW_TYPE_2)
 		flags |= IONIC_MR_INVALIDATABLE;
 	create.flags = cpu_to_le16(flags);
-	return ionic_key_create(ibmw->pd, &create, &ibmw->rkey);
+
+	/* Counted first, since a user who guesses the key can bind it at once. */
+	ionic_count_windows(ibmw->pd, 1);
+	err = ionic_no_driver_data(udata) ?: ionic_key_create(ibmw->pd, &create, &ibmw->rkey);
+	if (err)
+		ionic_count_windows(ibmw->pd, -1);
+	return err;
 }
 
 static int ionic_dealloc_mw(struct ib_mw *ibmw)
 {
-	return ionic_key_destroy(to_ionic(ibmw->device), ibmw->rkey);
+	struct ionic_rdma *dev = to_ionic(ibmw->device);
+
+	ionic_admin_destroy(dev, IONIC_ADMIN_DESTROY_MR, ibmw->rkey);
+	ionic_key_put(dev, ibmw->rkey);
+	ionic_count_windows(ibmw->pd, -1);
+	return 0;
 }
 
 const struct ib_device_ops ionic_mr_ops = {

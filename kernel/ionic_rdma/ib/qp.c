@@ -68,7 +68,11 @@ static int ionic_qp_plan(struct ionic_rdma *dev, struct ionic_qp_plan *plan,
 	if (!plan->udma_mask || (attr->srq && memchr_inv(&plan->request.rq, 0,
 							 sizeof(plan->request.rq))))
 		return -EINVAL;
-	return ionic_wq_check(dev, &plan->sq) ?: attr->srq ? 0 : ionic_wq_check(dev, &plan->rq);
+	/* With an SRQ there is no ring, and verbs says to ignore its sizes. */
+	if (attr->srq)
+		plan->rq = (struct ionic_wq_spec){ .spec_sges = plan->rq.spec_sges,
+						   .cmb_flags = plan->rq.cmb_flags };
+	return ionic_wq_check(dev, &plan->sq) ?: ionic_wq_check(dev, &plan->rq);
 }
 
 /* Where there is a choice, a context's QPs take the pipelines in turn. */

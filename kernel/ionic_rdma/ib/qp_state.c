@@ -31,6 +31,13 @@ void ionic_qp_enter(struct ionic_qp *qp, enum ib_qp_state state)
 	}
 }
 
+/* The caller may know of a change that the device made by itself, but of no other. */
+static bool ionic_may_be_in(const struct ionic_qp *qp, enum ib_qp_state state)
+{
+	return state == qp->state ||
+	       (state == IB_QPS_SQE && (qp->state == IB_QPS_RTS || qp->state == IB_QPS_SQD));
+}
+
 /* Older kernels allow a rate limit only on raw QPs, so we judge that bit ourselves. */
 static int ionic_check_transition(struct ionic_qp *qp, enum ib_qp_state from, enum ib_qp_state to,
 				  int mask)
@@ -38,7 +45,7 @@ static int ionic_check_transition(struct ionic_qp *qp, enum ib_qp_state from, en
 	if (mask & ~(IB_QP_ATTR_STANDARD_BITS | IB_QP_RATE_LIMIT) ||
 	    mask & (IB_QP_ALT_PATH | IB_QP_CAP))
 		return -EOPNOTSUPP;
-	if ((u32)from > IB_QPS_ERR || (u32)to > IB_QPS_ERR ||
+	if (!ionic_may_be_in(qp, from) || (u32)to > IB_QPS_ERR ||
 	    !ib_modify_qp_is_ok(from, to, qp->ibqp.qp_type, mask & ~IB_QP_RATE_LIMIT))
 		return -EINVAL;
 	if ((mask & IB_QP_RATE_LIMIT) &&
@@ -56,6 +63,7 @@ static int ionic_check_values(const struct ib_qp_attr *attr, int mask)
 		{ IB_QP_PORT, attr->port_num, 1, 1 },
 		{ IB_QP_PKEY_INDEX, attr->pkey_index, 0, 0 },
 		{ IB_QP_PATH_MTU, attr->path_mtu, IB_MTU_256, IB_MTU_4096 },
+		{ IB_QP_PATH_MIG_STATE, attr->path_mig_state, IB_MIG_MIGRATED, IB_MIG_ARMED },
 		{ IB_QP_DEST_QPN, attr->dest_qp_num, 0, IONIC_24_BITS },
 		{ IB_QP_TIMEOUT, attr->timeout, 0, IONIC_MAX_TIMER },
 		{ IB_QP_MIN_RNR_TIMER, attr->min_rnr_timer, 0, IONIC_MAX_TIMER },
@@ -166,8 +174,10 @@ static int ionic_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask
 {
 	struct ionic_qp *qp = to_ionic_qp(ibqp);
 	enum ib_qp_state from, to;
-	int err;
+	int err = ionic_no_driver_data(udata);
 
+	if (err)
+		return err;
 	/* A doorbell that is held back belongs to the state that the QP leaves. */
 	if (ionic_in_kernel(&qp->sq))
 		flush_work(&qp->release);

@@ -102,6 +102,8 @@ struct ionic_context {
 struct ionic_pd {
 	struct ib_pd ibpd;
 	u32 id;
+	struct mutex lock;		/* windows */
+	u32 windows;
 };
 
 struct ionic_ah {
@@ -128,9 +130,14 @@ static inline __le16 ionic_dbid(const struct ionic_context *ctx)
 	return cpu_to_le16(ctx ? ctx->dbid : 0);
 }
 
-static inline __le32 ionic_pd_id(const struct ib_pd *ibpd)
+static inline struct ionic_pd *to_ionic_pd(struct ib_pd *ibpd)
 {
-	return cpu_to_le32(container_of(ibpd, struct ionic_pd, ibpd)->id);
+	return container_of(ibpd, struct ionic_pd, ibpd);
+}
+
+static inline __le32 ionic_pd_id(struct ib_pd *ibpd)
+{
+	return cpu_to_le32(to_ionic_pd(ibpd)->id);
 }
 
 static inline u8 ionic_udma_mask(const struct ionic_rdma *dev)
@@ -147,6 +154,10 @@ static inline int ionic_count_up(atomic_t *count, int limit)
 /* device.c */
 int ionic_create_control_queue(struct ionic_rdma *dev, enum ionic_cmd_opcode opcode,
 			       const struct ionic_ring *ring, u32 bound_to);
+
+/* naming.c */
+void ionic_remember_name(struct ionic_rdma *dev);
+int ionic_register_by_name(struct ionic_rdma *dev);
 
 /* eq.c */
 int ionic_eqs_start(struct ionic_rdma *dev);
@@ -167,6 +178,7 @@ extern const struct uapi_definition ionic_uapi[];
 int ionic_read_request(struct ib_udata *udata, void *request, size_t size, size_t least_in,
 		       size_t least_out);
 int ionic_write_response(struct ib_udata *udata, const void *response, size_t size);
+int ionic_no_driver_data(struct ib_udata *udata);
 struct ionic_mapping *ionic_mapping_add(struct ionic_context *ctx,
 					const struct ionic_mapping *what, size_t length);
 void ionic_mapping_remove(struct ionic_mapping *mapping);

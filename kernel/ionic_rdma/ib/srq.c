@@ -132,9 +132,11 @@ static int ionic_modify_srq(struct ib_srq *ibsrq, struct ib_srq_attr *attr,
 		.id = cpu_to_le32(srq->id),
 		.limit = cpu_to_le16(attr->srq_limit),
 	};
+	int err = ionic_no_driver_data(udata);
 	u32 before;
-	int err;
 
+	if (err)
+		return err;
 	if (mask & ~IB_SRQ_LIMIT)
 		return -EOPNOTSUPP;
 	if (!mask)

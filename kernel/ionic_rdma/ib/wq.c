@@ -18,10 +18,10 @@ int ionic_wq_check(struct ionic_rdma *dev, const struct ionic_wq_spec *spec)
 	if (spec->entries > IONIC_MAX_WRS || spec->sges > dev->limits.max_send_sge ||
 	    ionic_least_stride(spec) > dev->identity->max_stride)
 		return -EINVAL;
-	if (!spec->desc)
-		return 0;
 	if (spec->spec_sges > IONIC_MAX_SGES || (spec->cmb_flags & ~IONIC_CMB_FLAGS))
 		return -EINVAL;
+	if (!spec->desc)
+		return 0;
 	return ionic_qdesc_check(spec->desc, spec->entries, ionic_least_stride(spec),
 				 dev->identity->max_stride);
 }

@@ -88,6 +88,7 @@ struct ionic_nic {
 	unsigned long retry_delay;
 	struct ionic_rdma *rdma;
 	char rdma_name[IB_DEVICE_NAME_MAX];
+	u64 rdma_net_cookie;
 
 	bool broken;			/* set from any context; asks for a restart */
 };

@@ -179,6 +179,31 @@ static void a_halt_flushes_every_qp(struct rig *rig)
 	EXPECT_WC(rig, &rig->a, 2, IB_WC_WR_FLUSH_ERR);
 }
 
+/* Only for a guest with a strict IOMMU, and a test that expects the model's complaint. */
+static void the_iommu_stops_a_write_to_an_unmapped_page(struct rig *rig)
+{
+	struct page *page = alloc_page(GFP_KERNEL | __GFP_ZERO);
+	struct ib_sge sge = { .length = 8, .lkey = rig->pd->local_dma_lkey };
+	struct ib_recv_wr wr = { .wr_id = 1, .sg_list = &sge, .num_sge = 1 };
+
+	if (!EXPECT(rig, page))
+		return;
+	sge.addr = ib_dma_map_page(rig->device, page, 0, PAGE_SIZE, DMA_FROM_DEVICE);
+	if (EXPECT(rig, !ib_dma_mapping_error(rig->device, sge.addr))) {
+		EXPECT(rig, sge.addr != page_to_phys(page));
+		memset(rig->bytes, 'x', sge.length);
+		EXPECT(rig, !ib_post_recv(rig->b.qp, &wr, NULL) && !send_well(rig, 1));
+		EXPECT_WC(rig, &rig->b, 1, IB_WC_SUCCESS);
+		ib_dma_unmap_page(rig->device, sge.addr, PAGE_SIZE, DMA_FROM_DEVICE);
+
+		memset(rig->bytes, 'y', sge.length);
+		EXPECT(rig, !ib_post_recv(rig->b.qp, &wr, NULL) && !send_well(rig, 2));
+		EXPECT_WC(rig, &rig->b, 1, IB_WC_LOC_PROT_ERR);
+		EXPECT(rig, !memchr_inv(page_address(page), 'x', sge.length));
+	}
+	__free_page(page);
+}
+
 const struct rig_case rig_fault_cases[] = {
 	{ "bad_requests_are_refused", IB_QPT_RC, bad_requests_are_refused },
 	{ "flushes_follow_an_error_one_by_one", IB_QPT_RC, flushes_follow_an_error_one_by_one },
@@ -188,5 +213,7 @@ const struct rig_case rig_fault_cases[] = {
 	{ "a_flush_raises_an_event", IB_QPT_UD, a_flush_raises_an_event },
 	{ "a_datagram_qp_resumes_sending", IB_QPT_UD, a_datagram_qp_resumes_sending },
 	{ "a_halt_flushes_every_qp", IB_QPT_RC, a_halt_flushes_every_qp },
+	{ "the_iommu_stops_a_write_to_an_unmapped_page", IB_QPT_RC,
+	  the_iommu_stops_a_write_to_an_unmapped_page },
 	{}
 };
