@@ -16,10 +16,9 @@ bool RingMemory::allocate(Domain* domain, RingKind kind, uint32_t entries, unsig
     if (!start) return false;
 
     if (start == IBV_ALLOCATOR_USE_DEFAULT) {
-        Mapping pages = map(size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        Mapping pages = map(size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
         if (!pages || ibv_dontfork_range(pages.get(), size)) return false;
-        own_pages_ = std::move(pages);
-        start = own_pages_.get();
+        start = pages.release();
     } else {
         std::memset(start, 0, size);
         lender_ = domain;
@@ -31,8 +30,12 @@ bool RingMemory::allocate(Domain* domain, RingKind kind, uint32_t entries, unsig
 }
 
 RingMemory::~RingMemory() {
-    if (own_pages_) ibv_dofork_range(start(), descriptor_.size);
-    if (lender_) lender_->release(&lender_->verbs, lender_->allocator_context, start(), uint64_t(kind_));
+    if (lender_) {
+        lender_->release(&lender_->verbs, lender_->allocator_context, start(), uint64_t(kind_));
+    } else if (start()) {
+        ibv_dofork_range(start(), descriptor_.size);
+        munmap(start(), descriptor_.size);
+    }
 }
 
 ibv_td* ionic_alloc_td(ibv_context* context, ibv_td_init_attr* attr) {

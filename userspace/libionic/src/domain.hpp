@@ -70,8 +70,7 @@ public:
 
 private:
     ionic_qdesc descriptor_{};
-    Mapping own_pages_;
-    Domain* lender_ = nullptr;
+    Domain* lender_ = nullptr;  // null if the pages are our own
     RingKind kind_{};
 };
 

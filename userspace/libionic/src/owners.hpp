@@ -7,6 +7,7 @@
 
 #include <cerrno>
 #include <cstdlib>
+#include <cstring>
 #include <memory>
 #include <new>
 
@@ -29,9 +30,12 @@ template <class T>
     return Owned<T>(memory ? new (memory) T() : nullptr);
 }
 
+// calloc() would leave page faults to the data path.
 template <class T>
 [[nodiscard]] Owned<T[]> make_zeroed(size_t count) {
-    return Owned<T[]>(static_cast<T*>(std::calloc(count, sizeof(T))));
+    void* memory = std::malloc(count * sizeof(T));
+    if (memory) explicit_bzero(memory, count * sizeof(T));
+    return Owned<T[]>(static_cast<T*>(memory));
 }
 
 // How a verb that returns a pointer fails. Undoing its work may change errno, so that comes first.

@@ -43,26 +43,28 @@ int allocate_queues(Qp& qp, const ibv_qp_init_attr_ex& attr) {
                                           .express_offered = (device.expdb_qtypes & IONIC_EXPDB_SQ) != 0,
                                           .fills_64_bytes = device.version == 1 && attr.qp_type == IBV_QPT_RC}))
         return error;
-    const size_t send_slots = qp.sq.descriptor().mask + 1;
-    const bool timestamps = Cq::of(attr.send_cq).timestamps;
-    qp.send_records = make_zeroed<SendRecord>(send_slots);
-    if (timestamps) qp.index_times = make_zeroed<__le64>(send_slots);
-    if (!qp.send_records || (timestamps && !qp.index_times)) return ENOMEM;
     if (attr.srq) return 0;
+    return qp.rq.allocate(*qp.domain, RingKind::rq,
+                          {.requests = cap.max_recv_wr,
+                           .sges = cap.max_recv_sge,
+                           .cmb = placement.rq_cmb,
+                           .express_offered = (device.expdb_qtypes & IONIC_EXPDB_RQ) != 0});
+}
 
-    if (const int error = qp.rq.allocate(*qp.domain, RingKind::rq,
-                                         {.requests = cap.max_recv_wr,
-                                          .sges = cap.max_recv_sge,
-                                          .cmb = placement.rq_cmb,
-                                          .express_offered = (device.expdb_qtypes & IONIC_EXPDB_RQ) != 0}))
-        return error;
-    qp.receive_records = make_zeroed<ReceiveRecord>(qp.rq.descriptor().mask + 1);
-    return qp.receive_records ? 0 : ENOMEM;
+bool allocate_records(Qp& qp, const ibv_qp_init_attr_ex& attr) {
+    const size_t sends = qp.sq.descriptor().mask + 1, receives = attr.srq ? 0 : qp.rq.descriptor().mask + 1;
+    const size_t times_end = Cq::of(attr.send_cq).timestamps ? sends * sizeof(__le64) : 0;
+    const size_t sends_end = times_end + sends * sizeof(SendRecord);
+    qp.records = make_zeroed<std::byte>(sends_end + receives * sizeof(ReceiveRecord));
+    if (!qp.records) return false;
+    if (times_end) qp.state.sends.index_times = reinterpret_cast<__le64*>(qp.records.get());
+    qp.state.sq.records = reinterpret_cast<SendRecord*>(&qp.records[times_end]);
+    if (receives) qp.state.rq.records = reinterpret_cast<ReceiveRecord*>(&qp.records[sends_end]);
+    return true;
 }
 
 void start_sends(Qp& qp, const ibv_qp_init_attr_ex& attr) {
     SendQueue& sq = qp.state.sq;
-    sq.records = qp.send_records.get();
     sq.operations = operations[Context::of(attr.pd->context).device.version - 1][attr.qp_type == IBV_QPT_UD].data();
     sq.forced_flags = attr.sq_sig_all ? IBV_SEND_SIGNALED : 0;
     sq.color_factor = head_flags(IONIC_WQE_COLOR) >> sq.ring.depth_log2;
@@ -74,11 +76,9 @@ void start_sends(Qp& qp, const ibv_qp_init_attr_ex& attr) {
     sends.source.qp_num = qp.state.verbs->qp_num;
     sends.records = sq.records;
     sends.mask = sq.ring.mask;
-    sends.index_times = qp.index_times.get();
 }
 
 void start_receives(Qp& qp, const ibv_qp_init_attr_ex& attr) {
-    qp.state.rq.records = qp.receive_records.get();
     qp.state.rq.ring.watched.store(!have_thread_barrier());
 
     const ReceiveQueue& rq = attr.srq ? Srq::of(attr.srq).state : qp.state.rq;
@@ -177,6 +177,7 @@ ibv_qp* ionic_create_qp_ex(ibv_context* context, ibv_qp_init_attr_ex* wanted) {
     if (!qp) return nullptr;
     qp->domain = use(&Domain::of(attr.pd));
     if (const int error = allocate_queues(*qp, attr)) return fail_with(error, qp);
+    if (!allocate_records(*qp, attr)) return fail_with(ENOMEM, qp);
     const ionic_qp_req request{qp->sq.descriptor(),
                                qp->rq.descriptor(),
                                qp->sq.spec(),

@@ -11,12 +11,10 @@ namespace ionic {
 struct Qp {
     glue_qp core;
     detail::Batch batch;  // guarded by the send queue's lock
-    detail::QueuePairState state;
     Use<Domain> domain;
     WorkQueue sq, rq;
-    Owned<detail::SendRecord[]> send_records;
-    Owned<detail::ReceiveRecord[]> receive_records;
-    Owned<__le64[]> index_times;
+    Owned<std::byte[]> records;  // the sends' timestamps if any, then the sends' records, then the receives'
+    detail::QueuePairState state;
 
     // ibv_qp is the start of ibv_qp_ex.
     template <class Verbs>

@@ -64,7 +64,7 @@ void Lock::close_gate() {
 // With the gate closed. The barrier makes sure that the owner either is seen inside, or sees that it is none.
 uintptr_t Lock::unseat_owner() {
     const uintptr_t owner = owner_.peek();
-    if ((owner ^ this_thread()) < tenures || !owner) return owner;
+    if (needs_no_unseating(owner)) return owner;
     owner_.store(0);
     thread_barrier();
     wait_until([this] { return !inside_[tenure_].load(std::memory_order_acquire); });
@@ -85,6 +85,13 @@ void Lock::lock_as_stranger() {
     inside_[tenure_].store(true, std::memory_order_relaxed);
     owner_.store(this_thread() | tenure_);
     inside_[gate].store(false, std::memory_order_release);
+}
+
+bool Lock::try_pass_through() {
+    if (inside_[gate].exchange(true, std::memory_order_acquire)) return false;
+    const uintptr_t owner = owner_.peek();
+    inside_[gate].store(false, std::memory_order_release);
+    return needs_no_unseating(owner);
 }
 
 Lock::Visit::Visit(Lock& lock) : lock_(lock) {

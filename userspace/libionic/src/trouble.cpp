@@ -55,13 +55,14 @@ void mail(Source& source) {
     raise_event_if_armed(cq);
 }
 
-// After the barrier, each post has either been published or will see `watched`.
+// Each post has either been published or will see `watched`. Only another thread's queue needs a barrier for that.
 void fail_queues(QueuePairState& qp, bool receives_too) {
     const bool sends = !qp.sends.source.failed.exchange(true);
     const bool receives = receives_too && !qp.verbs->srq && !qp.receives.source.failed.exchange(true);
     if (sends) qp.sq.ring.watched.store(true);
     if (receives) qp.rq.ring.watched.store(true);
-    if (sends || receives) thread_barrier();
+    if ((sends && !qp.sq.ring.lock.try_pass_through()) || (receives && !qp.rq.ring.lock.try_pass_through()))
+        thread_barrier();
     if (sends) mail(qp.sends.source);
     if (receives) mail(qp.receives.source);
 }

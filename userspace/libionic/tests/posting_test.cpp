@@ -202,8 +202,9 @@ TEST(Posting, InlineDataOfEveryLength) {
 TEST(Posting, BadRequestsStopTheListThere) {
     Rig rig;
     const Qp qp = rig.make_qp({.cap = {16, 16, 2, 2, 32}});
-    ibv_sge huge[] = {{0, 1U << 31}, {0, 1}}, word{0, 8};
+    ibv_sge huge[] = {{0, 1U << 31}, {0, 1}}, word{0, 8}, too_long{0, (1U << 31) + 1};
     const ibv_send_wr faults[] = {{0, nullptr, huge, 2, IBV_WR_SEND},
+                                  {0, nullptr, &too_long, 1, IBV_WR_SEND},
                                   {0, nullptr, &word, -1, IBV_WR_SEND},
                                   {0, nullptr, &word, -1, IBV_WR_SEND, IBV_SEND_INLINE},
                                   {0, nullptr, &word, 1, IBV_WR_TSO},
@@ -215,9 +216,16 @@ TEST(Posting, BadRequestsStopTheListThere) {
     for (ibv_send_wr fault : faults) {
         ibv_send_wr good{0, &fault, huge, 1, IBV_WR_SEND}, *bad = nullptr;
         EXPECT_EQ(ibv_post_send(qp.verbs, &good, &bad), EINVAL);
+        EXPECT_EQ(std::exchange(bad, nullptr), &fault);
+        EXPECT_EQ(ibv_post_send(qp.verbs, &fault, &bad), EINVAL);
         EXPECT_EQ(bad, &fault);
         EXPECT_EQ(rig.kernel.doorbells[sq_qtype], doorbell(qp.device.sq, ++posted));
     }
+    ibv_recv_wr receive{0, nullptr, &too_long, 1}, *bad = nullptr;
+    qp.receive(1);
+    EXPECT_EQ(ibv_post_recv(qp.verbs, &receive, &bad), EINVAL);
+    EXPECT_EQ(bad, &receive);
+    EXPECT_EQ(rig.kernel.doorbells[rq_qtype], doorbell(qp.device.rq, 1));
 }
 
 TEST(Posting, StatesAndFullQueuesRefuse) {

@@ -168,7 +168,8 @@ std::atomic<unsigned> allocations;
 TEST(DataPath, NeitherAllocatesNorEntersTheKernel) {
     in_new_process([] {
         Rig& rig = *new Rig;
-        ibv_cq_ex* cq = rig.make_cq({.cqe = 64, .channel = rig.channel});
+        ibv_cq_ex* cq = rig.make_cq({.cqe = 64});
+        ibv_cq* other_cq = ibv_cq_ex_to_cq(rig.make_cq({.cqe = 64, .channel = rig.channel}));
         const Qp qp = rig.make_qp({.send_cq = ibv_cq_ex_to_cq(cq)});
         const auto before = std::pair(allocations.load(), rig.kernel.commands.load());
         filter_system_calls(SYS_exit_group, SECCOMP_RET_ALLOW, SECCOMP_RET_KILL_PROCESS);
@@ -182,12 +183,17 @@ TEST(DataPath, NeitherAllocatesNorEntersTheKernel) {
             ibv_wr_send(qp.ex);
             ibv_wr_set_inline_data_list(qp.ex, 2, pieces);
             ibv_wr_complete(qp.ex);
-            ibv_req_notify_cq(ibv_cq_ex_to_cq(cq), 0);
+            ibv_req_notify_cq(other_cq, 0);
             complete_messages(qp.device, 2 * i + 2), complete_receive(qp.device, i & qp.device.rq.mask);
             for (int error = ibv_start_poll(cq, &attr); !error; error = ibv_next_poll(cq)) ++completions;
             ibv_end_poll(cq);
         }
-        _exit(completions != 3000 || before != std::pair(allocations.load(), rig.kernel.commands.load()));
+        // Nor does a failure need the kernel, while one thread owns the queues and waits for no event.
+        qp.receive(0);
+        complete_slot(qp.device, 0, IONIC_STATUS_FLUSHED);
+        ibv_wc flushed[2];
+        completions += ibv_poll_cq(ibv_cq_ex_to_cq(cq), 2, flushed);
+        _exit(completions != 3001 || before != std::pair(allocations.load(), rig.kernel.commands.load()));
     });
 }
 

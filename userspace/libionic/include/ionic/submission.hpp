@@ -47,9 +47,8 @@ private:
         detail::SendQueue& sq = qp.sq;
         const detail::Guard<Locking::shared> guard(sq.ring.lock);
         if (!sq.ring.open.peek()) Status{EINVAL, "command list request", qp.sends.source.qp_num, posted_}.check();
-        sq.limit = qp.sends.released.load() + sq.ring.mask;
         uint32_t position = sq.ring.posted.peek();
-        uint32_t count = std::min<size_t>(wanted, sq.limit - position);
+        uint32_t count = std::min<size_t>(wanted, count_room(sq, position));
         if (list_.side_ == Side::local) count = post_receives(count);
 
         // A long list asks for a completion halfway, so that the device has work while the queue is refilled.
@@ -84,7 +83,7 @@ private:
         const size_t stride = sq.ring.stride;
         while (count > 0) {
             const uint32_t first = position & sq.ring.mask, run = std::min(count, sq.ring.mask + 1 - first);
-            const uint64_t color = htole64(position * sq.color_factor & detail::head_flags(IONIC_WQE_COLOR));
+            const uint64_t color = htole64(color_flip(sq, position));
             const auto* from = reinterpret_cast<const std::byte*>(&list_.wqes_[posted_]);
             std::byte* to = sq.ring.slots + first * stride;
             for (uint64_t slot = first; slot < first + run; ++slot, from += sizeof(ionic_wqe), to += stride) {

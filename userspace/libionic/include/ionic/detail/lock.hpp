@@ -43,6 +43,9 @@ public:
     // For the holder: whether the next one may enter with no barrier on this CPU.
     [[nodiscard]] bool ownerless() const { return tenure_ == gate; }
 
+    // Never waits. True means that no other thread is inside, and that whoever enters next sees our earlier stores.
+    [[nodiscard]] bool try_pass_through();
+
     // Excludes everyone without changing the owner, for control operations from any thread.
     class Visit {
     public:
@@ -61,6 +64,8 @@ private:
     static constexpr unsigned tenures = 3;
     // The last flag is a spin lock, for all who are not the owner.
     static constexpr unsigned gate = tenures;
+
+    static bool needs_no_unseating(uintptr_t owner) { return !owner || (owner ^ this_thread()) < tenures; }
 
     void lock_as_stranger();
     void close_gate();

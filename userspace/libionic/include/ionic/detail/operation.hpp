@@ -16,6 +16,7 @@ struct Operation {
     Body body = Body::refused;
     uint8_t record_flags = 0;
     int8_t immediate_mask = 0;  // all ones or none
+    int8_t usual = 0;           // of a request that points to its data: 1 for a send, and -1 if it has a remote address
 };
 
 inline constexpr unsigned opcode_count = IBV_WR_SEND_WITH_INV + 1;
@@ -46,8 +47,9 @@ using Operations = std::array<Operation, opcode_count * flag_combinations>;
             if (flags & refused) continue;
             const uint8_t record =
                 completion | (local ? SendRecord::local : 0) | (flags & IBV_SEND_SIGNALED ? SendRecord::signaled : 0);
+            const int usual = flags & IBV_SEND_INLINE ? 0 : (body == Body::send) - (body == Body::rdma);
             table[operation_index(verb, flags)] = {wire_opcode | head_flags(wqe_flags(flags)), body, record,
-                                                   int8_t(-immediate)};
+                                                   int8_t(-immediate), int8_t(usual)};
         }
     };
 

@@ -38,25 +38,38 @@ inline constexpr uint32_t no_index = UINT32_MAX;
     return no_index;
 }
 
-// Gives 0 or an errno.
-[[nodiscard]] IONIC_INLINE int build_receive(ReceiveQueue& rq, uint32_t position, const ibv_recv_wr& wr) {
-    const uint32_t slot = position & rq.ring.mask;
-    uint32_t index = slot;
-    if (lap_of(rq.records[slot]) | lap_of(rq.records[(slot + 1) & rq.ring.mask])) [[unlikely]] {
-        index = rq.shared ? borrow_index(rq, slot) : no_index;
-        if (index == no_index) return ENOMEM;
-    }
+// Whether the ring has room at `position`, and the WQE may have its slot's own index.
+[[nodiscard]] IONIC_INLINE bool slot_is_free(ReceiveQueue& rq, uint32_t position) {
+    ReceiveRecord* records = rq.records;
+    const uint32_t mask = rq.ring.mask;
+    return !(lap_of(records[position & mask]) | lap_of(records[(position + 1) & mask]));
+}
+
+// Gives false for a bad request.
+[[nodiscard]] IONIC_INLINE bool fill_receive(ReceiveQueue& rq, uint32_t position, uint32_t index,
+                                             const ibv_recv_wr& wr) {
     ReceiveRecord& record = rq.records[index];
-    ionic_wqe& wqe = wqe_at(rq.ring, slot);
+    const uint8_t lap = lap_at(rq.ring, position);
+    ionic_wqe& wqe = wqe_at(rq.ring, position & rq.ring.mask);
     start_wqe(wqe, index);
     const Payload payload = put_sges(rq.ring, wqe, wr.sg_list, static_cast<unsigned>(wr.num_sge));
     if (!payload.valid()) [[unlikely]]
-        return EINVAL;
+        return false;
     wqe.header.operand = htobe32(payload.length);
     put_head(wqe, payload.head);
     record.wr_id = wr.wr_id;
-    set_lap(record, lap_at(rq.ring, position));
-    return 0;
+    set_lap(record, lap);
+    return true;
+}
+
+// Gives 0 or an errno.
+[[nodiscard]] IONIC_INLINE int build_receive(ReceiveQueue& rq, uint32_t position, const ibv_recv_wr& wr) {
+    uint32_t index = position & rq.ring.mask;
+    if (!slot_is_free(rq, position)) [[unlikely]] {
+        index = rq.shared ? borrow_index(rq, index) : no_index;
+        if (index == no_index) return ENOMEM;
+    }
+    return fill_receive(rq, position, index, wr) ? 0 : EINVAL;
 }
 
 [[nodiscard]] IONIC_INLINE int post_receives(ReceiveQueue& rq, Source* source, ibv_recv_wr* wr, ibv_recv_wr** bad) {

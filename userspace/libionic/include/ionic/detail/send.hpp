@@ -8,13 +8,21 @@
 
 namespace ionic::detail {
 
-// Whether a request fits at `position`. A closed queue's limit stays at its producer, so it never has room.
+// How many requests fit from `position` on. A closed queue's limit stays at its producer, so it never has room.
+[[nodiscard]] IONIC_INLINE uint32_t count_room(SendQueue& sq, uint32_t position) {
+    if (sq.ring.open.peek()) sq.limit = pair_of(sq).sends.released.load() + sq.ring.mask;
+    return sq.limit - position;
+}
+
 [[nodiscard]] IONIC_INLINE bool has_room(SendQueue& sq, uint32_t position) {
     if (position != sq.limit) [[likely]]
         return true;
-    if (!sq.ring.open.peek()) return false;
-    sq.limit = pair_of(sq).sends.released.load() + sq.ring.mask;
-    return position != sq.limit;
+    return count_room(sq, position);
+}
+
+// What turns a head of the ring's first lap into one for `position`.
+[[nodiscard]] IONIC_INLINE uint32_t color_flip(const SendQueue& sq, uint32_t position) {
+    return position * sq.color_factor & head_flags(IONIC_WQE_COLOR);
 }
 
 [[nodiscard]] IONIC_INLINE int why_no_room(const WorkRing& ring) { return ring.open.peek() ? ENOMEM : EINVAL; }
@@ -48,15 +56,16 @@ class Request {
 public:
     Request() = default;
 
-    IONIC_INLINE Request(SendQueue& sq, uint32_t position, const Operation& operation, uint64_t wr_id) {
+    // The WQE starts as zeros, unless the caller will set its operand, its remote address and one buffer.
+    IONIC_INLINE Request(SendQueue& sq, uint32_t position, const Operation& operation, uint64_t wr_id,
+                         bool clear = true) {
         const uint32_t slot = position & sq.ring.mask;
-        const uint32_t odd_lap = position * sq.color_factor & head_flags(IONIC_WQE_COLOR);
-        head_ = operation.head ^ odd_lap;
+        head_ = operation.head ^ color_flip(sq, position);
         wqe_ = &wqe_at(sq.ring, slot);
         record_ = &sq.records[slot];
         record_->flags = operation.record_flags;
         record_->wr_id = wr_id;
-        start_wqe(*wqe_, slot);
+        start_wqe(*wqe_, slot, clear);
     }
 
     IONIC_INLINE void set_immediate(__be32 immediate) { wqe_->header.operand = immediate; }
@@ -156,10 +165,31 @@ private:
     uint32_t head_ = 0;
 };
 
+[[nodiscard]] IONIC_INLINE const Operation& operation_of(const SendQueue& sq, const ibv_send_wr& wr) {
+    return sq.operations[operation_index(wr.opcode, wr.send_flags | sq.forced_flags)];
+}
+
+// A write, read or send with one buffer, with no branch among the stores. Any other request is left alone.
+[[nodiscard]] IONIC_INLINE bool build_usual(SendQueue& sq, uint32_t position, const ibv_send_wr& wr) {
+    if (wr.num_sge != 1 || unsigned{wr.opcode} >= opcode_count) [[unlikely]]
+        return false;
+    const Operation& operation = operation_of(sq, wr);
+    if (!operation.usual) [[unlikely]]
+        return false;
+    const uint32_t length = wr.sg_list->length;
+    if (length > IONIC_MAX_MESSAGE) [[unlikely]]
+        return false;
+    Request request(sq, position, operation, wr.wr_id, false);
+    request.set_immediate(wr.imm_data & operation.immediate_mask);
+    const int64_t remote_mask = operation.usual >> 1;
+    request.set_remote(wr.wr.rdma.remote_addr & remote_mask, wr.wr.rdma.rkey & remote_mask);
+    return request.finish_sge(ibv_sge{wr.sg_list->addr, length, wr.sg_list->lkey});
+}
+
 [[nodiscard]] IONIC_INLINE bool build_send(SendQueue& sq, uint32_t position, const ibv_send_wr& wr) {
     if (unsigned{wr.opcode} >= opcode_count) [[unlikely]]
         return false;
-    const Operation& operation = sq.operations[operation_index(wr.opcode, wr.send_flags | sq.forced_flags)];
+    const Operation& operation = operation_of(sq, wr);
     const __be32 immediate = wr.imm_data & operation.immediate_mask;
     Request request(sq, position, operation, wr.wr_id);
     request.set_immediate(immediate);
@@ -196,7 +226,7 @@ private:
     uint32_t position = sq.ring.posted.peek();
     for (; wr; wr = wr->next, ++position) {
         const bool fits = has_room(sq, position);
-        if (fits && build_send(sq, position, *wr)) [[likely]]
+        if (fits && (build_usual(sq, position, *wr) || build_send(sq, position, *wr))) [[likely]]
             continue;
         *bad = wr;
         submit(sq.ring, position, &pair_of(sq).sends.source);

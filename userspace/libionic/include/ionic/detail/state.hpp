@@ -198,6 +198,9 @@ template <class Whole, class Part>
 }
 
 [[nodiscard]] IONIC_INLINE QueuePairState& pair_of(SendQueue& sq) { return enclosing<QueuePairState>(sq); }
+[[nodiscard]] IONIC_INLINE QueuePairState& pair_of(ReceiveQueue& rq) {
+    return enclosing<QueuePairState>(rq, offsetof(QueuePairState, rq));
+}
 [[nodiscard]] IONIC_INLINE QueuePairState& pair_of(SendProgress& sends) {
     return enclosing<QueuePairState>(sends, offsetof(QueuePairState, sends));
 }

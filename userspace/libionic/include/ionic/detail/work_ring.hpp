@@ -29,14 +29,15 @@ IONIC_INLINE void put_head(ionic_wqe& wqe, uint32_t head) {
     return *reinterpret_cast<ionic_wqe*>(ring.slots + uint32_t{slot * ring.stride});
 }
 
-// Writes the index and clears the rest of the first 64 bytes.
-IONIC_INLINE void start_wqe(ionic_wqe& wqe, uint32_t index) {
+// Writes the index and clears the rest of the first 64 bytes, or only what follows the first SGE.
+IONIC_INLINE void start_wqe(ionic_wqe& wqe, uint32_t index, bool whole = true) {
     wqe.header.index = htole64(index);
+    std::memset(&wqe.rdma.payload.sges[1], 0, sizeof(ionic_sge));
+    if (!whole) return;
     wqe.header.operand = 0;
     wqe.rdma.remote_addr = 0;
     wqe.rdma.rkey = wqe.rdma.length = 0;
     std::memset(&wqe.rdma.payload.sges[0], 0, sizeof(ionic_sge));
-    std::memset(&wqe.rdma.payload.sges[1], 0, sizeof(ionic_sge));
 }
 
 // A payload may run on past the end of struct ionic_wqe.
@@ -97,6 +98,8 @@ IONIC_INLINE void ring_doorbell(const WorkRing& ring, uint32_t end) {
     *ring.doorbell = htole64(ring.doorbell_word | (end & ring.mask));
 }
 
+IONIC_INLINE void announce_in_host(WorkRing& ring, uint32_t /*start*/, uint32_t end) { ring_doorbell(ring, end); }
+
 // Through the function that was chosen for the queue and the CPU.
 IONIC_INLINE void announce_as_chosen(WorkRing& ring, uint32_t start, uint32_t end) {
     if (ring.push)
@@ -105,19 +108,28 @@ IONIC_INLINE void announce_as_chosen(WorkRing& ring, uint32_t start, uint32_t en
         ring_doorbell(ring, end);
 }
 
-// Hands the WQEs up to position `end` to the device. An SRQ has no source.
+// Hands the WQEs from `start` to `end` to the device. Gives whether the ring is watched.
+template <WorkRing::Pusher announce>
+[[nodiscard]] IONIC_INLINE bool publish(WorkRing& ring, uint32_t start, uint32_t end) {
+    ring.posted.store(end);
+    announce(ring, start, end);
+    // With many QPs the next slot has left the cache, and a store that misses holds up all those after it.
+    ionic_wqe& next = wqe_at(ring, end & ring.mask);
+    __builtin_prefetch(&next);
+    for (uint32_t offset = cache_line; offset < ring.stride; offset += cache_line) [[unlikely]]
+        __builtin_prefetch(at_offset<std::byte>(next, offset));
+    // Whoever sets `watched` supplies the other half of this barrier, with membarrier(2).
+    compiler_barrier();
+    return ring.watched.peek();
+}
+
+// Posts the WQEs up to position `end`, if there are any. An SRQ has no source.
 template <WorkRing::Pusher announce = announce_as_chosen>
 IONIC_INLINE void submit(WorkRing& ring, uint32_t end, Source* source) {
     const uint32_t start = ring.posted.peek();
     if (start == end) [[unlikely]]
         return;
-    ring.posted.store(end);
-    announce(ring, start, end);
-    // With many QPs the next slot has left the cache, and a store that misses holds up all those after it.
-    __builtin_prefetch(&wqe_at(ring, end & ring.mask));
-    // Whoever sets `watched` supplies the other half of this barrier, with membarrier(2).
-    compiler_barrier();
-    if (ring.watched.peek() && source) [[unlikely]]
+    if (publish<announce>(ring, start, end) && source) [[unlikely]]
         after_watched_post(*source);
 }
 
