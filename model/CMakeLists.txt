@@ -17,7 +17,9 @@ add_library(model STATIC
   io/stream.cpp
   pci/address_space.cpp
   pci/chip.cpp
+  pci/command_gate.cpp
   pci/config_space.cpp
+  pci/faults.cpp
   pci/firmware.cpp
   pci/identity.cpp
   pci/interrupt.cpp

@@ -2,6 +2,7 @@
 // The model's options as users write them, at start-up and on the control socket.
 #pragma once
 
+#include <span>
 #include <string>
 #include <variant>
 #include <vector>
@@ -20,7 +21,7 @@ struct CommandLine {
 // The exit status instead, after printing help or an error.
 std::variant<CommandLine, int> parse_command_line(int argc, const char* const* argv);
 
-// Applies NAME=VALUE, if that option may change while the model runs. Throws std::runtime_error.
-void change_option(Options& options, const std::string& assignment);
+// Applies each NAME=VALUE, or none and throws std::runtime_error. Returns whether the seed was among them.
+bool change_options(Options& options, std::span<const std::string> assignments, size_t nics);
 
 }  // namespace ionic::model

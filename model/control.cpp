@@ -30,17 +30,43 @@ json describe(const Engine& engine, const QueuePair& qp) {
             {"srq", parts.srq ? json(parts.srq->id) : json()}};
 }
 
+template <class Names, class Values>
+json by_name(const Names& names, const Values& values) {
+    json named;
+    for (size_t i = 0; i < names.size(); ++i) named[names[i]] = values[i];
+    return named;
+}
+
+json describe(Nic& nic) {
+    constexpr std::array states{"running", "stopped", "gone"};
+    const Chip& chip = nic.chip();
+    const Faults& faults = chip.faults;
+    const auto& hit = faults.last_hit;
+    return {
+        {"link", nic.lif().link().up()},
+        {"firmware", states[size_t(chip.firmware)]},
+        {"objects", nic.rdma().census()},
+        {"counters", by_name(counter_names, nic.rdma().counters().values)},
+        {"commands", faults.commands[size_t(CommandKind::device)]},
+        {"admin_commands", faults.commands[size_t(CommandKind::admin)]},
+        {"faults", by_name(fault_names, faults.counts)},
+        {"last_hit",
+         hit ? json{{"kind", hit->kind == CommandKind::admin ? "admin" : "device"}, {"opcode", hit->opcode}} : json()},
+        {"blocked_dma", chip.blocked_dma},
+        {"excused_violations", chip.excused_violations}};
+}
+
+json describe(const Wire::Counters& wire) {
+    return {{"frames", wire.frames},   {"lost", wire.lost},           {"duplicated", wire.duplicated},
+            {"swapped", wire.swapped}, {"corrupted", wire.corrupted}, {"delayed", wire.delayed}};
+}
+
 json status(Simulation& simulation) {
     json nics = json::array(), violations = json::array();
-    for (Nic& nic : simulation.nics) {
-        json counters;
-        for (size_t i = 0; i < counter_names.size(); ++i) counters[counter_names[i]] = nic.rdma().counters().values[i];
-        nics.push_back({{"link", nic.lif().link().up()}, {"objects", nic.rdma().census()}, {"counters", counters}});
-    }
+    for (Nic& nic : simulation.nics) nics.push_back(describe(nic));
     for (const auto& [name, detail] : simulation.violations.first_entries())
         violations.push_back({{"name", name}, {"detail", detail}});
-    const Wire::Counters& wire = simulation.wire.counters();
-    return {{"nics", nics}, {"wire", {{"frames", wire.frames}, {"lost", wire.lost}}}, {"violations", violations}};
+    return {{"nics", nics}, {"wire", describe(simulation.wire.counters())}, {"violations", violations}};
 }
 
 uint32_t number(const std::string& word) {
@@ -69,19 +95,50 @@ json qps(const Engine& engine, std::span<const std::string> wanted) {
     return all;
 }
 
+void control_firmware(Nic& nic, const std::string& action) {
+    const FirmwareState state = nic.chip().firmware;
+    if (state == FirmwareState::gone) throw std::runtime_error("that NIC has vanished");
+    if (action == "stop")
+        nic.stop_firmware();
+    else if (action == "release")
+        nic.release_commands();
+    else if (action == "restart" || (action == "start" && state == FirmwareState::stopped))
+        nic.restart_firmware();
+    else if (action != "start")
+        throw std::runtime_error(action + ": not stop, start, restart or release");
+}
+
+void forgive(Simulation& simulation) {
+    simulation.violations.clear();
+    for (Nic& nic : simulation.nics) nic.chip().faults.excused = Excuse::none;
+}
+
 json run(Simulation& simulation, const std::vector<std::string>& words) {
     const auto is = [&](const char* name, size_t count) { return words.size() == count + 1 && words[0] == name; };
+    const auto nic = [&]() -> Nic& { return nic_named(simulation, words[1]); };
     if (is("status", 0)) return status(simulation);
-    if (is("qps", 1) || is("qp", 2)) return qps(nic_named(simulation, words[1]).rdma(), std::span(words).subspan(2));
-    if (is("set", 1))
-        change_option(simulation.options, words[1]);
-    else if (is("link", 2) && (words[2] == "up" || words[2] == "down"))
-        nic_named(simulation, words[1]).lif().link().set_plugged(words[2] == "up");
-    else if (is("forgive", 0))
-        simulation.violations.clear();
-    else
+    if (is("qps", 1) || is("qp", 2)) return qps(nic().rdma(), std::span(words).subspan(2));
+    if (words.size() > 1 && words[0] == "set") {
+        simulation.follow_options(
+            change_options(simulation.options, std::span(words).subspan(1), simulation.nics.size()));
+    } else if (is("restore", 0)) {
+        simulation.options = simulation.first_options;
+        simulation.follow_options(true);
+    } else if (is("link", 2) && (words[2] == "up" || words[2] == "down")) {
+        nic().lif().link().set_plugged(words[2] == "up");
+    } else if (is("firmware", 2)) {
+        control_firmware(nic(), words[2]);
+    } else if (is("vanish", 1)) {
+        nic().vanish();
+    } else if (is("appear", 1)) {
+        if (nic().chip().firmware == FirmwareState::gone) nic().restart_firmware();
+    } else if (is("forgive", 0)) {
+        forgive(simulation);
+    } else {
         throw std::runtime_error(
-            "the commands are: status, qps NIC, qp NIC QPN, set NAME=VALUE, link NIC up|down, forgive");
+            "the commands are: status, qps NIC, qp NIC QPN, set NAME=VALUE..., restore, link NIC up|down, "
+            "firmware NIC stop|start|restart|release, vanish NIC, appear NIC, forgive");
+    }
     return json::object();
 }
 

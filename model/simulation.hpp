@@ -8,10 +8,23 @@ namespace ionic::model {
 
 struct Simulation {
     Simulation(const Options& chosen, unsigned first_number, unsigned count, std::FILE* log = nullptr)
-        : options(chosen), violations(log), wire(scheduler, options) {
+        : first_options(chosen), options(chosen), violations(log), wire(scheduler, options) {
         for (unsigned i = 0; i < count; ++i) nics.emplace_back(first_number + i, options, scheduler, violations, wire);
+        follow_options(false);
     }
 
+    // Call it after a change to `options`.
+    void follow_options(bool reseed) {
+        if (reseed) wire.reseed();
+        for (unsigned i = 0; i < nics.size(); ++i) {
+            Faults& faults = nics[i].chip().faults;
+            if (reseed) faults.reseed();
+            faults.apply = options.faulty_nic.value_or(i) == i;
+            nics[i].lif().link().restart_flapping();
+        }
+    }
+
+    const Options first_options;
     Options options;
     Scheduler scheduler;
     Violations violations;

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 #include "ethernet/filters.hpp"
 
-#include "pci/identity.hpp"
+#include "base/violations.hpp"
 
 namespace ionic::model {
 
-uint32_t Filters::add(const ionic_cmd_filter& command) {
+uint32_t Filters::add(const ionic_cmd_filter& command, uint32_t limit) {
     const uint16_t kind = le16toh(command.kind);
     require(kind == IONIC_FILTER_VLAN || kind == IONIC_FILTER_MAC, IONIC_RC_UNSUPPORTED);
     std::variant<Mac, uint16_t> match = load<Mac>(command.mac);
@@ -13,7 +13,7 @@ uint32_t Filters::add(const ionic_cmd_filter& command) {
 
     require(!ids_.contains(match), IONIC_RC_EXISTS);
     const auto alike = std::ranges::count(ids_, match.index(), [](const auto& entry) { return entry.first.index(); });
-    require(alike < max_address_filters, IONIC_RC_NO_SPACE);
+    require(alike < limit, IONIC_RC_NO_SPACE);
     return ids_[match] = ++last_id_;
 }
 

@@ -13,7 +13,7 @@ namespace ionic::model {
 class Filters {
 public:
     void set_mode(uint16_t mode) { mode_ = mode; }
-    uint32_t add(const ionic_cmd_filter& command);
+    uint32_t add(const ionic_cmd_filter& command, uint32_t limit);
     void remove(uint32_t id);
 
     [[nodiscard]] bool lists(const Mac& mac) const { return ids_.contains(mac); }

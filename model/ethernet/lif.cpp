@@ -20,7 +20,8 @@ Lif::Lif(Chip& chip, Port& port, const Mac& mac, RunCommand run_command)
       port_(port),
       mac_(mac),
       run_command_(std::move(run_command)),
-      link_(chip, queues_[IONIC_QTYPE_NOTIFY]) {}
+      link_(chip, queues_[IONIC_QTYPE_NOTIFY]),
+      gate_(chip, CommandKind::device, [this] { run_queues(); }) {}
 
 void Lif::init(uint64_t info_page) {
     require(info_page && info_page % page_size == 0, IONIC_RC_BAD_ADDRESS, "LIF info page");
@@ -30,7 +31,9 @@ void Lif::init(uint64_t info_page) {
 
 void Lif::reset() {
     for (auto& queue : queues_) queue.reset();
+    gate_.forget();
     filters_ = {};
+    mtu_ = ETH_DATA_LEN;
     chip_.lif_info = chip_.features = 0;
     chip_.stats = {};
 }
@@ -45,8 +48,10 @@ void Lif::set_attribute(const ionic_cmd_lif_attr& command, ionic_comp& result) {
     case IONIC_LIF_ATTR_STATE:  // no DMA is in flight between commands, so there is nothing to quiesce
     case IONIC_LIF_ATTR_NAME:
         return;
-    case IONIC_LIF_ATTR_MTU:  // frames are limited by buffer space alone
-        return require(le32toh(command.mtu) <= max_frame_size - ETH_HLEN - vlan_tag_size, IONIC_RC_RANGE, "MTU");
+    case IONIC_LIF_ATTR_MTU:
+        require(le32toh(command.mtu) <= max_frame_size - ETH_HLEN - vlan_tag_size, IONIC_RC_RANGE, "MTU");
+        mtu_ = le32toh(command.mtu);
+        return;
     case IONIC_LIF_ATTR_MAC:
         throw Refusal{IONIC_RC_DENIED, "this would replace a physical function's permanent address"};
     case IONIC_LIF_ATTR_FEATURES:
@@ -63,8 +68,10 @@ void Lif::set_attribute(const ionic_cmd_lif_attr& command, ionic_comp& result) {
 
 ionic_comp_queue Lif::init_queue(const ionic_cmd_queue_init& command) {
     require(command.qtype < IONIC_QTYPE_COUNT, IONIC_RC_BAD_QTYPE, "no such queue type");
-    require(command.index == 0, IONIC_RC_BAD_QID, "no such queue");
+    require(command.index == 0 && (command.qtype != IONIC_QTYPE_NOTIFY || chip_.options.notify_queue), IONIC_RC_BAD_QID,
+            "no such queue");
     queues_[command.qtype].emplace(EthernetQueue(chip_, command));
+    if (command.qtype == IONIC_QTYPE_ADMIN) gate_.forget();
     return {.id = htole32(hardware_id), .qtype = uint8_t(hardware_types[command.qtype])};
 }
 
@@ -80,14 +87,22 @@ void Lif::ring(const Doorbell& doorbell) {
     auto& queue = queues_[std::ranges::find(hardware_types, doorbell.type) - hardware_types.begin()];
     if (!queue || doorbell.queue != hardware_id || doorbell.ring != IONIC_RING_INDEX)
         return chip_.reject(doorbell, "doorbell-queue", "no such queue");
+    if (chip_.misses_doorbell()) return;
     queue->ring(doorbell);
     run_queues();
 }
 
+void Lif::run_commands() {
+    for (auto& admin = queues_[IONIC_QTYPE_ADMIN]; admin && admin->has_work() && gate_.open();) {
+        const auto command = admin->descriptor<ionic_cmd>();
+        if (const Verdict verdict = gate_.admit(command.opcode); verdict != Verdict::wait)
+            admin->complete(run_command_(command, verdict));
+    }
+}
+
 void Lif::run_queues() {
     if (std::exchange(running_, true)) return;  // a command has enabled a queue
-    for (auto& admin = queues_[IONIC_QTYPE_ADMIN]; admin && admin->has_work();)
-        admin->complete(run_command_(admin->descriptor<ionic_cmd>()));
+    run_commands();
     for (auto& tx = queues_[IONIC_QTYPE_TX]; tx && tx->has_work();) transmit_one(*tx);
     running_ = false;
 }

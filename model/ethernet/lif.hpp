@@ -4,13 +4,14 @@
 
 #include "ethernet/filters.hpp"
 #include "ethernet/link.hpp"
+#include "pci/command_gate.hpp"
 #include "wire/wire.hpp"
 
 namespace ionic::model {
 
 class Lif {
 public:
-    using RunCommand = std::function<ionic_comp(const ionic_cmd&)>;
+    using RunCommand = std::function<ionic_comp(const ionic_cmd&, Verdict)>;
 
     Lif(Chip& chip, Port& port, const Mac& mac, RunCommand run_command);
 
@@ -20,6 +21,8 @@ public:
     void set_attribute(const ionic_cmd_lif_attr& command, ionic_comp& result);
     ionic_comp_queue init_queue(const ionic_cmd_queue_init& command);
     void control_queue(const ionic_cmd_queue_control& command);
+
+    void release_command() { gate_.release(); }
 
     void ring(const Doorbell& doorbell);
     [[nodiscard]] bool accepts(Bytes frame) const;
@@ -35,6 +38,8 @@ public:
 
 private:
     void run_queues();
+    void run_commands();
+    [[nodiscard]] bool passes_filters(Bytes frame) const;
     void transmit_one(EthernetQueue& queue);
     [[nodiscard]] std::optional<size_t> gather(EthernetQueue& queue, WritableBytes frame);
     [[nodiscard]] bool scatter(EthernetQueue& queue, Bytes frame, ionic_rx_comp& completion);
@@ -46,6 +51,8 @@ private:
     std::array<std::optional<EthernetQueue>, IONIC_QTYPE_COUNT> queues_;  // by logical type
     Link link_;
     Filters filters_;
+    CommandGate gate_;
+    uint32_t mtu_ = ETH_DATA_LEN;
     bool running_ = false;
 };
 

@@ -4,6 +4,14 @@
 #include "pci/identity.hpp"
 
 namespace ionic::model {
+namespace {
+
+constexpr std::chrono::milliseconds longest_outage(20);
+
+}  // namespace
+
+Link::Link(Chip& chip, std::optional<EthernetQueue>& notify_queue)
+    : chip_(chip), notify_queue_(notify_queue), flapper_(chip.scheduler, [this] { flap(); }) {}
 
 void Link::attach_port_page(uint64_t address) {
     require(address && address % page_size == 0, IONIC_RC_BAD_ADDRESS, "port info page");
@@ -39,13 +47,39 @@ void Link::change(bool& condition, bool value) {
     condition = value;
     if (up() == was_up) return;
     times_down_ += was_up;
-    ++last_event_;
-    write_pages();
-    if (notify_queue_ && notify_queue_->enabled)
-        notify_queue_->notify({.id = htole64(last_event_),
-                               .code = htole16(IONIC_NOTIFY_LINK),
-                               .link = htole16(up() ? IONIC_LINK_UP : IONIC_LINK_DOWN),
-                               .speed = htole32(up() ? link_speed : 0)});
+    notify({.code = htole16(IONIC_NOTIFY_LINK),
+            .link = htole16(up() ? IONIC_LINK_UP : IONIC_LINK_DOWN),
+            .speed = htole32(up() ? link_speed : 0)});
+}
+
+void Link::announce_reset() { notify({.code = htole16(IONIC_NOTIFY_RESET)}); }
+
+void Link::notify(ionic_notify_event event) {
+    const auto send = [this](ionic_notify_event& entry) {
+        entry.id = htole64(++last_event_);
+        write_pages();
+        if (notify_queue_ && notify_queue_->enabled) notify_queue_->notify(entry);
+    };
+    if (chip_.faults.strike(Fault::nonsense_events, chip_.options.nonsense_event)) {
+        ionic_notify_event nonsense = event;
+        chip_.faults.garble(writable_bytes_of(nonsense).subspan(sizeof nonsense.id));
+        send(nonsense);
+    }
+    send(event);
+}
+
+void Link::restart_flapping() {
+    change(steady_, true);
+    flapper_.cancel();
+    if (chip_.options.flap && chip_.faults.apply)
+        flapper_.wake_after(chip_.faults.random.up_to(2 * std::chrono::milliseconds(chip_.options.flap)));
+}
+
+void Link::flap() {
+    if (!steady_) return restart_flapping();
+    chip_.faults.count(Fault::flaps);
+    change(steady_, false);
+    flapper_.wake_after(chip_.faults.random.up_to(longest_outage));
 }
 
 }  // namespace ionic::model

@@ -8,11 +8,15 @@ namespace ionic::model {
 
 class Link {
 public:
-    Link(Chip& chip, std::optional<EthernetQueue>& notify_queue) : chip_(chip), notify_queue_(notify_queue) {}
+    Link(Chip& chip, std::optional<EthernetQueue>& notify_queue);
 
-    [[nodiscard]] bool up() const { return plugged_ && enabled_; }
+    [[nodiscard]] bool up() const { return plugged_ && enabled_ && steady_; }
     void set_plugged(bool plugged) { change(plugged_, plugged); }
     void set_enabled(bool enabled) { change(enabled_, enabled); }
+
+    // Follows the `flap` option from now on.
+    void restart_flapping();
+    void announce_reset();
 
     void attach_port_page(uint64_t address);
     void detach_port_page() { port_page_ = 0; }
@@ -20,12 +24,15 @@ public:
 
 private:
     void change(bool& condition, bool value);
+    void notify(ionic_notify_event event);
+    void flap();
 
     Chip& chip_;
     std::optional<EthernetQueue>& notify_queue_;
-    bool plugged_ = true, enabled_ = true;
+    bool plugged_ = true, enabled_ = true, steady_ = true;
     uint16_t times_down_ = 0;
     uint64_t port_page_ = 0, last_event_ = 0;
+    Task flapper_;
 };
 
 }  // namespace ionic::model

@@ -17,7 +17,7 @@ EthernetQueue::EthernetQueue(Chip& chip, const ionic_cmd_queue_init& command)
     require(!(flags & IONIC_QINIT_CMB), IONIC_RC_UNSUPPORTED, "Ethernet rings in the CMB are not offered");
     mask_ = (1U << command.depth_log2) - 1;
     if (flags & IONIC_QINIT_INTERRUPT) {
-        require(interrupt < interrupt_count, IONIC_RC_BAD_ARGUMENT, "no such interrupt");
+        require(interrupt < chip.options.interrupts, IONIC_RC_BAD_ARGUMENT, "no such interrupt");
         interrupt_ = &chip.interrupts[interrupt];
     }
     if (flags & IONIC_QINIT_SG) {
@@ -44,8 +44,7 @@ void EthernetQueue::notify(const ionic_notify_event& event) {
 }
 
 void EthernetQueue::publish(uint64_t ring, Bytes entry, size_t last_word) {
-    chip_.host.publish(ring + slot() * entry.size(), entry, last_word);
-    ++done_;
+    chip_.host.publish(ring + (written_++ & mask_) * entry.size(), entry, last_word);
     if (interrupt_) interrupt_->raise();
 }
 

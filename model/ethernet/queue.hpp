@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-// An Ethernet-side queue: descriptors from the driver, and one completion for each.
+// An Ethernet-side queue: descriptors from the driver, and their completions.
 #pragma once
 
 #include <optional>
@@ -15,6 +15,7 @@ public:
 
     void ring(const Doorbell& doorbell);
     [[nodiscard]] bool has_work() const { return enabled && (done_ & mask_) != producer_; }
+    [[nodiscard]] bool has_more() const { return ((done_ + 1) & mask_) != producer_; }
     [[nodiscard]] uint16_t slot() const { return done_ & mask_; }
 
     // These read the descriptor at `slot`. A fault gives zeros.
@@ -30,9 +31,13 @@ public:
     template <class Completion>
     void complete(Completion completion) {
         completion.index = htole16(slot());
-        if (!(done_ & (mask_ + 1))) completion.color |= IONIC_COMP_COLOR;
+        chip_.may_garble_completion(writable_bytes_of(completion));
+        completion.color = (completion.color & ~IONIC_COMP_COLOR) | (written_ & (mask_ + 1) ? 0 : IONIC_COMP_COLOR);
+        ++done_;
         publish(completions_, bytes_of(completion), sizeof completion - sizeof(uint32_t));
     }
+    // Leaves it to the next completion to cover that descriptor.
+    void skip() { ++done_; }
     // For the notify queue, which has no descriptors.
     void notify(const ionic_notify_event& event);
 
@@ -43,7 +48,7 @@ private:
 
     Chip& chip_;
     uint64_t ring_, completions_, scatter_ = 0;
-    uint32_t scatter_slots_ = 0, page_, mask_ = 0, producer_ = 0, done_ = 0;
+    uint32_t scatter_slots_ = 0, page_, mask_ = 0, producer_ = 0, done_ = 0, written_ = 0;
     Interrupt* interrupt_ = nullptr;
 };
 

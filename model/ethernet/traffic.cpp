@@ -53,6 +53,7 @@ void Lif::transmit_one(EthernetQueue& queue) {
         chip_.count(by_cast(link_.up() ? chip_.stats.tx : chip_.stats.tx_dropped, frame), *size);
         if (link_.up()) port_.transmit(*size);
     }
+    if (size && chip_.options.merge_tx && queue.has_more()) return queue.skip();
     queue.complete(ionic_tx_comp{.status = uint8_t(size ? IONIC_RC_SUCCESS : IONIC_RC_BAD_POINTER)});
 }
 
@@ -64,9 +65,17 @@ void Lif::send_rdma(size_t size) {
         port_.transmit(size);
 }
 
+bool Lif::passes_filters(Bytes frame) const {
+    const auto tag = chip_.features & IONIC_FEATURE_VLAN_FILTER ? vlan_tag_of(frame) : std::nullopt;
+    return filters_.passes(destination_of(frame)) && (!tag || filters_.passes_vlan(*tag & vlan_id_mask));
+}
+
 bool Lif::accepts(Bytes frame) const {
     const Mac destination = destination_of(frame);
     const bool looped = filters_.lists(source_of(frame));
+    if (chip_.options.filter_rdma && !looped &&
+        (frame.size() > mtu_ + ETH_HLEN + vlan_tag_size || !passes_filters(frame)))
+        return false;
     return (link_.up() || looped) && (filters_.lists(destination) || filters_.passes(destination));
 }
 
@@ -88,9 +97,8 @@ bool Lif::scatter(EthernetQueue& queue, Bytes frame, ionic_rx_comp& completion) 
 }
 
 void Lif::receive(Bytes frame) {
+    if (!passes_filters(frame)) return;
     const auto tag = vlan_tag_of(frame);
-    if (!filters_.passes(destination_of(frame))) return;
-    if (tag && chip_.features & IONIC_FEATURE_VLAN_FILTER && !filters_.passes_vlan(*tag & vlan_id_mask)) return;
     auto& queue = queues_[IONIC_QTYPE_RX];
     if (!queue || !queue->has_work()) {
         ++(queue && queue->enabled ? chip_.stats.rx_queue_empty : chip_.stats.rx_queue_disabled);

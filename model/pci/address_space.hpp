@@ -23,6 +23,7 @@ public:
     void unmap(uint64_t address, uint64_t size);
     void unmap_all();
     void enable(bool enabled) { enabled_ = enabled; }
+    [[nodiscard]] bool enabled() const { return enabled_; }
 
     bool read(uint64_t address, WritableBytes into);
     bool write(uint64_t address, Bytes from);

@@ -8,14 +8,11 @@ namespace ionic::model {
 // The counters are kept in the form that the host reads.
 static_assert(std::endian::native == std::endian::little);
 
-Chip::Chip(unsigned number, const Options& options, Scheduler& scheduler, Violations& violations)
+Chip::Chip(unsigned number, Options& options, Scheduler& scheduler, Violations& violations)
     : options(options),
       scheduler(scheduler),
-      random(options.seed + number),
-      host([this](uint64_t address, AddressSpace::Access access) {
-          violation("dma-fault", access == AddressSpace::Access::read ? "cannot read " : "cannot write ", std::hex,
-                    address, ": unmapped, misaligned, or bus mastering is off");
-      }),
+      faults(options, number),
+      host([this](uint64_t address, AddressSpace::Access access) { dma_fault(address, access); }),
       cmb([this](uint64_t offset, AddressSpace::Access) { violation("cmb-range", std::hex, offset); }),
       number_(number),
       violations_(violations),
@@ -24,9 +21,36 @@ Chip::Chip(unsigned number, const Options& options, Scheduler& scheduler, Violat
       }) {
     if (!cmb.map(0, cmb_size, zeroed_pages(cmb_size), true)) throw std::bad_alloc();
     for (unsigned vector = 0; vector < interrupt_count; ++vector)
-        interrupts.emplace_back(scheduler, [this, vector] {
-            if (send_interrupt) send_interrupt(vector);
+        interrupts.emplace_back(scheduler, options.credits, [this, vector] {
+            // A message is a write to memory like any other.
+            if (send_interrupt && host.enabled()) send_interrupt(vector);
         });
+}
+
+void Chip::report(Excuse enough, const char* name, const std::string& detail) {
+    if (fenced_ || faults.excused >= enough)
+        ++excused_violations;
+    else
+        violations_.report(name, text("NIC ", number_, ": ", detail));
+}
+
+void Chip::dma_fault(uint64_t address, AddressSpace::Access access) {
+    if (fenced_)
+        ++blocked_dma;
+    else
+        report(Excuse::everything, "dma-fault",
+               text(access == AddressSpace::Access::read ? "cannot read " : "cannot write ", std::hex, address,
+                    ": unmapped, misaligned, or bus mastering is off"));
+}
+
+void Chip::set_bus_master(bool enabled) {
+    if (enabled != host.enabled()) fenced_ = !enabled;
+    host.enable(enabled);
+}
+
+void Chip::start_afresh() {
+    fenced_ = false;
+    faults.excused = Excuse::none;
 }
 
 bool Chip::accepts(const Doorbell& doorbell, uint32_t owner, uint32_t mask) {

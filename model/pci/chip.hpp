@@ -3,7 +3,6 @@
 #pragma once
 
 #include <deque>
-#include <random>
 
 #include "base/options.hpp"
 #include "base/violations.hpp"
@@ -11,12 +10,15 @@
 #include "ionic-ethernet.h"
 #include "ionic-fields.hpp"
 #include "pci/address_space.hpp"
+#include "pci/faults.hpp"
 #include "pci/interrupt.hpp"
 
 namespace ionic::model {
 
+// The most that the hardware has; the firmware may offer fewer.
 inline constexpr unsigned interrupt_count = 64;
 inline constexpr unsigned doorbell_pages = 1024;
+
 inline constexpr uint64_t page_size = 4096;
 inline constexpr uint64_t cmb_size = uint64_t{8} << 20;
 // Not 0, so that a driver that forgets it rings the wrong pages.
@@ -26,6 +28,8 @@ inline constexpr uint64_t tick_mask = (uint64_t{1} << 48) - 1;
 
 // Hardware queue types. The Ethernet ones differ from the logical types on purpose.
 enum class QueueType : uint8_t { rx, tx, admin, notify, rdma_admin, sq, rq, cq, eq };
+
+enum class FirmwareState { running, stopped, gone };
 
 struct Doorbell {
     Doorbell(QueueType type, uint32_t page, uint64_t word)
@@ -41,16 +45,29 @@ struct Doorbell {
 
 class Chip {
 public:
-    Chip(unsigned number, const Options& options, Scheduler& scheduler, Violations& violations);
+    Chip(unsigned number, Options& options, Scheduler& scheduler, Violations& violations);
 
     template <class... Parts>
     void violation(const char* name, const Parts&... detail) {
-        violations_.report(name, text("NIC ", number_, ": ", detail...));
+        report(Excuse::interface, name, text(detail...));
     }
+    void set_bus_master(bool enabled);
+    // The driver has reset the device, and answers for all that follows.
+    void start_afresh();
 
     // Whether the doorbell came through its queue's own page and names one of its slots. If not, it is a violation.
     bool accepts(const Doorbell& doorbell, uint32_t owner, uint32_t mask);
     void reject(const Doorbell& doorbell, const char* name, const char* why);
+
+    // Whether a doorbell for an Ethernet or admin queue goes unnoticed.
+    bool misses_doorbell() { return faults.strike(Fault::lost_doorbells, options.lost_doorbells); }
+    // Call it on a completion that has no colour yet. Returns whether it made nonsense of it.
+    bool may_garble_completion(WritableBytes entry) {
+        if (!faults.strike(Fault::nonsense_cqes, options.nonsense_cqe)) return false;
+        faults.garble(entry);
+        faults.excuse(Excuse::everything);
+        return true;
+    }
 
     // The clock counts nanoseconds.
     [[nodiscard]] uint64_t ticks() const { return scheduler.now().count() & tick_mask; }
@@ -60,17 +77,23 @@ public:
 
     const Options& options;
     Scheduler& scheduler;
-    std::minstd_rand random;
+    Faults faults;
     AddressSpace host, cmb;
     std::deque<Interrupt> interrupts;
     std::function<void(unsigned vector)> send_interrupt;
 
+    FirmwareState firmware = FirmwareState::running;
+    uint64_t blocked_dma = 0, excused_violations = 0;
     uint64_t features = 0;
     uint64_t lif_info = 0;  // the host's page, or 0 before LIF_INIT
     ionic_lif_stats stats{};
 
 private:
+    void report(Excuse enough, const char* name, const std::string& detail);
+    void dma_fault(uint64_t address, AddressSpace::Access access);
+
     unsigned number_;
+    bool fenced_ = false;  // the driver has turned bus mastering off on a device that it has not reset since
     Violations& violations_;
     Task stats_writer_;
 };

@@ -23,6 +23,7 @@ public:
     // Returns whether the write asks for a function-level reset.
     [[nodiscard]] bool write(size_t offset, Bytes from);
     [[nodiscard]] bool bus_master() const { return bytes_[PCI_COMMAND] & PCI_COMMAND_MASTER; }
+    void stop_mastering() { bytes_[PCI_COMMAND] &= ~PCI_COMMAND_MASTER; }
 
 private:
     template <class T>

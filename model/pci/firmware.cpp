@@ -14,13 +14,14 @@ bool needs_devcmd(const ionic_cmd& command) {
            (command.opcode == IONIC_CMD_Q_INIT && command.queue_init.qtype == IONIC_QTYPE_ADMIN);
 }
 
+}  // namespace
+
 template <class Identity>
-void answer(WritableBytes window, const Identity& identity) {
+void Firmware::answer(WritableBytes window, Identity identity) {
+    chip_.faults.garble_identity(writable_bytes_of(identity));
     std::ranges::fill(window, 0);
     store(window, 0, identity);
 }
-
-}  // namespace
 
 void Firmware::reset() {
     rdma_.reset();
@@ -29,9 +30,10 @@ void Firmware::reset() {
     lif_.link().set_enabled(true);
 }
 
-ionic_comp Firmware::run_devcmd(const ionic_cmd& command, WritableBytes window) {
+ionic_comp Firmware::run(const ionic_cmd& command, Verdict verdict, WritableBytes window) {
     ionic_comp result{};
     try {
+        require(verdict == Verdict::run, IONIC_RC_ERROR);
         if (needs_devcmd(command) && window.empty())
             throw Refusal{IONIC_RC_DEVCMD_ONLY, "not allowed on the admin queue"};
         run_device_command(command, window, result);
@@ -48,6 +50,7 @@ void Firmware::run_device_command(const ionic_cmd& command, WritableBytes window
     case IONIC_CMD_INIT:
         return;
     case IONIC_CMD_RESET:
+        chip_.start_afresh();
         return reset();
     case IONIC_CMD_IDENTIFY:
         result.version = std::min<uint8_t>(command.identify.version, IONIC_IDENTIFY_VERSION);
@@ -117,7 +120,7 @@ void Firmware::run_lif_command(const ionic_cmd& command, ionic_comp& result) {
     case IONIC_CMD_RX_MODE_SET:
         return lif().filters().set_mode(le16toh(command.rx_mode.mode));
     case IONIC_CMD_RX_FILTER_ADD:
-        result.filter_id = htole32(lif().filters().add(command.filter));
+        result.filter_id = htole32(lif().filters().add(command.filter, chip_.options.filters));
         return;
     case IONIC_CMD_RX_FILTER_DEL:
         return lif().filters().remove(le32toh(command.filter.id));

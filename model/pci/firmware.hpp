@@ -13,11 +13,13 @@ class Firmware {
 public:
     Firmware(Chip& chip, Lif& lif, Engine& rdma) : chip_(chip), lif_(lif), rdma_(rdma) {}
 
-    ionic_comp run_devcmd(const ionic_cmd& command, WritableBytes window);
-    ionic_comp run_queued(const ionic_cmd& command) { return run_devcmd(command, {}); }
+    // A command from the admin queue has no window.
+    ionic_comp run(const ionic_cmd& command, Verdict verdict, WritableBytes window = {});
     void reset();
 
 private:
+    template <class Identity>
+    void answer(WritableBytes window, Identity identity);
     void run_device_command(const ionic_cmd& command, WritableBytes window, ionic_comp& result);
     void run_port_command(const ionic_cmd_port& command, ionic_comp& result);
     void run_lif_command(const ionic_cmd& command, ionic_comp& result);

@@ -18,20 +18,20 @@ ionic_rdma_identity rdma_identity(const Options& options) {
     return {
         .version = uint8_t(options.firmware_version),
         .qp_opcodes = IONIC_V1_OPCODES,
-        .admin_opcodes = uint8_t((options.srqs ? IONIC_ADMIN_DESTROY_SRQ : IONIC_ADMIN_QP_STATS_VALUES) + 1),
+        .admin_opcodes = uint8_t(admin_opcodes(options)),
         .minor_version = options.firmware_version == 2,
         .ptes = htole32(options.page_table_entries),
         .mrs = htole32(options.regions),
         .ahs = htole32(options.address_handles),
-        .max_stride = max_stride_log2,
-        .udma_shift = uint8_t(options.pipelines == 2 ? udma_shift : 0),
-        .page_sizes = options.firmware_version == 2 ? htole64(IONIC_DEFAULT_PAGE_SIZES) : 0,
+        .max_stride = uint8_t(options.max_stride),
+        .udma_shift = uint8_t(options.pipelines == 2 ? options.udma_shift : 0),
+        .page_sizes = options.firmware_version == 2 ? htole64(offered_page_sizes(options)) : 0,
         .aq = range(QueueType::rdma_admin, admin_queue_count, first_admin_queue),
         .sq = range(QueueType::sq, options.qps),
         .rq = range(QueueType::rq, options.qps),
-        .cq = range(QueueType::cq, options.cqs),
-        .eq = range(QueueType::eq, event_queue_count),
-        .stats = htole16(IONIC_STATS_GLOBAL | IONIC_STATS_PER_QP),
+        .cq = range(QueueType::cq, options.cqs, options.first_cq),
+        .eq = range(QueueType::eq, options.event_queues),
+        .stats = htole16(options.statistics ? IONIC_STATS_GLOBAL | IONIC_STATS_PER_QP : 0),
         .srq = options.srqs ? range(QueueType::cq, options.srqs) : ionic_queue_range{},
         .fw_picks_ids = uint8_t(options.srqs ? IONIC_FW_PICKS_SRQ_IDS : 0),
     };
@@ -44,13 +44,22 @@ uint64_t offered_features(const Options& options) {
            (options.clock ? IONIC_FEATURE_RDMA_TIMESTAMP : 0);
 }
 
+uint64_t offered_page_sizes(const Options& options) {
+    return options.huge_pages ? IONIC_DEFAULT_PAGE_SIZES : page_size;
+}
+
+unsigned admin_opcodes(const Options& options) {
+    if (options.srqs) return IONIC_ADMIN_DESTROY_SRQ + 1;
+    return (options.statistics ? IONIC_ADMIN_QP_STATS_VALUES : IONIC_ADMIN_DESTROY_AH) + 1;
+}
+
 ionic_device_identity device_identity(const Options& options) {
     return {
         .version = IONIC_IDENTIFY_VERSION,
         .ports = 1,
         .lifs = htole32(1),
-        .interrupts = htole32(interrupt_count),
-        .doorbell_pages = htole32(doorbell_pages),
+        .interrupts = htole32(options.interrupts),
+        .doorbell_pages = htole32(options.doorbell_pages),
         .coalesce_mult = htole32(1),
         .coalesce_div = htole32(Interrupt::microseconds_per_unit),
         .tick_mask = htole64(options.clock ? tick_mask : 0),
@@ -64,13 +73,13 @@ ionic_lif_identity lif_identity(const Options& options) {
     return {
         .capabilities = htole64(IONIC_LIF_CAP_ETHERNET | IONIC_LIF_CAP_RDMA),
         .version = IONIC_LIF_IDENTIFY_VERSION,
-        .unicast_filters = htole32(max_address_filters),
-        .multicast_filters = htole32(max_address_filters),
+        .unicast_filters = htole32(options.filters),
+        .multicast_filters = htole32(options.filters),
         .rss_entries = htole16(128),
         .min_frame = htole32(min_frame_size),
         .max_frame = htole32(max_frame_size),
         .config = {.features = htole64(offered_features(options)),
-                   .queue_count = {htole32(1), htole32(1), htole32(1), htole32(1)}},
+                   .queue_count = {htole32(1), htole32(options.notify_queue), htole32(1), htole32(1)}},
         .rdma = rdma_identity(options),
     };
 }

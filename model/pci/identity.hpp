@@ -6,13 +6,12 @@
 
 namespace ionic::model {
 
-inline constexpr unsigned max_address_filters = 64;
-inline constexpr unsigned event_queue_count = 32;
 inline constexpr unsigned admin_queue_count = 4, first_admin_queue = 8;
 inline constexpr unsigned max_stride_log2 = 9;
-inline constexpr unsigned udma_shift = 3;
 
 uint64_t offered_features(const Options& options);
+uint64_t offered_page_sizes(const Options& options);
+unsigned admin_opcodes(const Options& options);
 
 ionic_device_identity device_identity(const Options& options);
 ionic_lif_identity lif_identity(const Options& options);

@@ -5,19 +5,25 @@
 
 namespace ionic::model {
 
-Interrupt::Interrupt(Scheduler& scheduler, std::function<void()> send_message)
-    : send_message_(std::move(send_message)), timer_(scheduler, [this] { update(); }) {}
+Interrupt::Interrupt(Scheduler& scheduler, const Credits& rule, std::function<void()> send_message)
+    : rule_(rule), send_message_(std::move(send_message)), timer_(scheduler, [this] { update(); }) {}
 
 void Interrupt::reset() {
     timer_.cancel();
     reload_ = credits_ = 0;
-    pending_ = mask_on_assert_ = false;
+    pending_ = pending_without_credit_ = mask_on_assert_ = false;
     masked_ = true;
 }
 
 void Interrupt::raise() {
     credits_ = int16_t(credits_ + 1);
     pending_ = true;
+    update();
+}
+
+void Interrupt::raise_for_rdma() {
+    if (rule_ != Credits::ethernet) return raise();
+    pending_without_credit_ = true;
     update();
 }
 
@@ -45,12 +51,7 @@ void Interrupt::write(size_t offset, uint32_t value) {
         masked_ = value & 1;
         break;
     case offsetof(ionic_interrupt_regs, credits):
-        // Returning some credits asks for another interrupt for the rest. Returning none must not,
-        // since Linux's RDMA driver lets its count grow for ever.
-        if (const uint32_t returned = value & IONIC_CREDIT_COUNT) {
-            credits_ = int16_t(credits_ - returned);
-            pending_ = credits_ > 0 || (credits_ < 0 && pending_);
-        }
+        return_credits(value & IONIC_CREDIT_COUNT);
         if (value & IONIC_CREDIT_RELOAD) reload_timer();
         if (value & IONIC_CREDIT_UNMASK) masked_ = false;
         break;
@@ -63,14 +64,24 @@ void Interrupt::write(size_t offset, uint32_t value) {
     update();
 }
 
+void Interrupt::return_credits(uint32_t count) {
+    credits_ = int16_t(credits_ - count);
+    // As a rule, returning some credits asks for another interrupt for the rest. Returning none does not,
+    // since Linux's RDMA driver lets its count grow for ever.
+    if (rule_ == Credits::level)
+        pending_ = credits_ > 0;
+    else if (count && rule_ != Credits::edge)
+        pending_ = credits_ > 0 || (credits_ < 0 && pending_);
+}
+
 void Interrupt::reload_timer() {
     timer_.cancel();
     if (reload_) timer_.wake_after(std::chrono::microseconds(reload_ * microseconds_per_unit));
 }
 
 void Interrupt::update() {
-    if (!pending_ || masked_ || !timer_.idle()) return;
-    pending_ = false;
+    if (!(pending_ || pending_without_credit_) || masked_ || !timer_.idle()) return;
+    pending_ = pending_without_credit_ = false;
     masked_ = mask_on_assert_;
     reload_timer();
     send_message_();

@@ -11,18 +11,16 @@ Mac mac_for(unsigned number) { return {0x02, 0x1d, 0xd8, 0, uint8_t((number + 1)
 
 }  // namespace
 
-Nic::Nic(unsigned number, const Options& options, Scheduler& scheduler, Violations& violations, Wire& wire)
+Nic::Nic(unsigned number, Options& options, Scheduler& scheduler, Violations& violations, Wire& wire)
     : Port(wire),
       chip_(number, options, scheduler, violations),
       config_({bar_size(IONIC_BAR_REGS), bar_size(IONIC_BAR_DOORBELLS), bar_size(IONIC_BAR_CMB)}, interrupt_count),
-      lif_(chip_, *this, mac_for(number), [this](const ionic_cmd& command) { return firmware_.run_queued(command); }),
+      lif_(chip_, *this, mac_for(number),
+           [this](const ionic_cmd& command, Verdict verdict) { return firmware_.run(command, verdict); }),
       rdma_(chip_, lif_),
       firmware_(chip_, lif_, rdma_),
-      info_{.signature = htole32(IONIC_SIGNATURE),
-            .version = 1,
-            .asic = IONIC_ASIC_SALINA,
-            .fw_status = IONIC_FW_RUNNING,
-            .fw_version = "model-" IONIC_MODEL_VERSION} {
+      info_{.signature = htole32(IONIC_SIGNATURE), .version = 1, .fw_version = "model-" IONIC_MODEL_VERSION},
+      gate_(chip_, CommandKind::device, [this] { run_devcmd(); }) {
     text("MODEL", number).copy(info_.serial, sizeof info_.serial);
     chip_.host.enable(false);
 }
@@ -33,19 +31,66 @@ uint64_t Nic::bar_size(ionic_bar bar) const {
     return chip_.options.cmb ? std::bit_ceil(IONIC_CMB_KINDS * cmb_size) : 0;
 }
 
-void Nic::reset() {
+void Nic::forget_objects() {
     firmware_.reset();
+    gate_.forget();
+}
+
+void Nic::reset() {
+    forget_objects();
+    chip_.start_afresh();
     devcmd_ = {};
     for (Interrupt& interrupt : chip_.interrupts) interrupt.reset();
 }
 
+void Nic::stop_firmware() {
+    if (chip_.firmware != FirmwareState::running) return;
+    chip_.faults.count(Fault::stops);
+    chip_.firmware = FirmwareState::stopped;
+}
+
+void Nic::restart_firmware() {
+    if (chip_.firmware == FirmwareState::running) lif_.link().announce_reset();
+    forget_objects();
+    chip_.faults.count(Fault::restarts);
+    chip_.faults.excuse(Excuse::interface);
+    chip_.firmware = FirmwareState::running;
+    ++generation_;
+}
+
+void Nic::vanish() {
+    if (chip_.firmware == FirmwareState::gone) return;
+    config_.stop_mastering();
+    chip_.set_bus_master(false);
+    reset();
+    chip_.faults.count(Fault::vanishings);
+    chip_.firmware = FirmwareState::gone;
+}
+
+void Nic::release_commands() {
+    if (chip_.firmware != FirmwareState::running) return;
+    gate_.release();
+    lif_.release_command();
+    rdma_.release_commands();
+}
+
+void Nic::read_config(size_t offset, WritableBytes into) const {
+    if (chip_.firmware == FirmwareState::gone)
+        std::ranges::fill(into, 0xff);
+    else
+        config_.read(offset, into);
+}
+
 void Nic::write_config(size_t offset, Bytes from) {
+    if (chip_.firmware == FirmwareState::gone) return;
     if (config_.write(offset, from)) reset();
-    chip_.host.enable(config_.bus_master());
+    chip_.set_bus_master(config_.bus_master());
 }
 
 void Nic::read(ionic_bar bar, uint64_t offset, WritableBytes into) {
-    std::ranges::fill(into, 0);
+    const bool gone = chip_.firmware == FirmwareState::gone;
+    std::ranges::fill(into, gone ? 0xff : 0);
+    if (gone) return;
     if (bar == IONIC_BAR_REGS)
         read_registers(offset, into);
     else if (bar == IONIC_BAR_CMB)
@@ -53,6 +98,7 @@ void Nic::read(ionic_bar bar, uint64_t offset, WritableBytes into) {
 }
 
 void Nic::write(ionic_bar bar, uint64_t offset, Bytes from) {
+    if (chip_.firmware == FirmwareState::gone) return;
     if (bar == IONIC_BAR_REGS)
         write_registers(offset, from);
     else if (bar == IONIC_BAR_DOORBELLS)
@@ -63,12 +109,16 @@ void Nic::write(ionic_bar bar, uint64_t offset, Bytes from) {
 
 Interrupt* Nic::interrupt_at(uint64_t offset, size_t size) {
     const uint64_t block = (offset - IONIC_REGS_INTERRUPTS) / sizeof(ionic_interrupt_regs);
-    return block < interrupt_count && size == 4 && offset % 4 == 0 ? &chip_.interrupts[block] : nullptr;
+    return block < chip_.options.interrupts && size == 4 && offset % 4 == 0 ? &chip_.interrupts[block] : nullptr;
 }
 
 void Nic::read_registers(uint64_t offset, WritableBytes into) {
     if (fits(offset, into.size(), sizeof info_)) {
-        info_.heartbeat = htole32(std::chrono::duration_cast<std::chrono::seconds>(chip_.scheduler.now()).count());
+        const bool running = chip_.firmware == FirmwareState::running;
+        info_.asic = chip_.options.asic == Asic::elba ? IONIC_ASIC_ELBA : IONIC_ASIC_SALINA;
+        info_.fw_status = field_prep(IONIC_FW_GENERATION, generation_) | (running ? IONIC_FW_RUNNING : 0);
+        if (running)
+            info_.heartbeat = htole32(std::chrono::duration_cast<std::chrono::seconds>(chip_.scheduler.now()).count());
         if (offset == offsetof(ionic_info_regs, ticks_low)) store(writable_bytes_of(info_), offset, chip_.ticks());
         std::ranges::copy(bytes_of(info_).subspan(offset, into.size()), into.begin());
     } else if (fits(offset - IONIC_REGS_DEVCMD, into.size(), sizeof devcmd_)) {
@@ -82,8 +132,9 @@ void Nic::write_registers(uint64_t offset, Bytes from) {
     if (fits(offset - IONIC_REGS_DEVCMD, from.size(), sizeof devcmd_)) {
         std::ranges::copy(from, writable_bytes_of(devcmd_).begin() + (offset - IONIC_REGS_DEVCMD));
         if (offset != IONIC_REGS_DEVCMD || le32toh(devcmd_.doorbell) != 1) return;
-        store(devcmd_.comp, 0, firmware_.run_devcmd(load<ionic_cmd>(devcmd_.cmd), devcmd_.window));
-        devcmd_.done = htole32(1);
+        gate_.forget();  // the registers hold one command
+        command_ = load<ionic_cmd>(devcmd_.cmd);
+        run_devcmd();
     } else if (Interrupt* interrupt = interrupt_at(offset, from.size())) {
         interrupt->write(offset % sizeof(ionic_interrupt_regs), le32toh(load<uint32_t>(from)));
     } else if (offset < msix_table_offset) {
@@ -91,11 +142,21 @@ void Nic::write_registers(uint64_t offset, Bytes from) {
     }
 }
 
+void Nic::run_devcmd() {
+    const Verdict verdict = gate_.open() ? gate_.admit(command_.opcode) : Verdict::wait;
+    if (verdict == Verdict::wait) return;
+    const bool busy = verdict == Verdict::run && chip_.faults.strike(Fault::try_agains, chip_.options.try_again);
+    store(devcmd_.comp, 0,
+          busy ? ionic_comp{.status = IONIC_RC_TRY_AGAIN} : firmware_.run(command_, verdict, devcmd_.window));
+    devcmd_.done = htole32(1);
+}
+
 void Nic::write_doorbell(uint64_t offset, Bytes from) {
     if (from.size() != sizeof(uint64_t) || offset % sizeof(uint64_t))
         return chip_.violation("doorbell-width", from.size(), " bytes at ", std::hex, offset);
     const Doorbell doorbell(QueueType(offset % doorbell_alias_stride / sizeof(uint64_t)),
-                            offset / page_size - hardware_lif * doorbell_pages, le64toh(load<uint64_t>(from)));
+                            offset / page_size - uint64_t{hardware_lif} * chip_.options.doorbell_pages,
+                            le64toh(load<uint64_t>(from)));
     if (doorbell.type < QueueType::rdma_admin)
         lif_.ring(doorbell);
     else

@@ -12,15 +12,23 @@ namespace ionic::model {
 class Nic final : Port {
 public:
     // The number makes the MAC address, so it must be unique on the wire.
-    Nic(unsigned number, const Options& options, Scheduler& scheduler, Violations& violations, Wire& wire);
+    Nic(unsigned number, Options& options, Scheduler& scheduler, Violations& violations, Wire& wire);
 
     // Accesses must lie within the size.
     [[nodiscard]] uint64_t bar_size(ionic_bar bar) const;
     void read(ionic_bar bar, uint64_t offset, WritableBytes into);
     void write(ionic_bar bar, uint64_t offset, Bytes from);
-    void read_config(size_t offset, WritableBytes into) const { config_.read(offset, into); }
+    void read_config(size_t offset, WritableBytes into) const;
     void write_config(size_t offset, Bytes from);
     void reset();
+
+    // Commands get no answer, but the queues stay live.
+    void stop_firmware();
+    // The next generation, which knows nothing of the last one's objects. A running one announces its end.
+    void restart_firmware();
+    void vanish();
+    // Runs every stalled command after all.
+    void release_commands();
 
     Chip& chip() { return chip_; }
     Lif& lif() { return lif_; }
@@ -30,6 +38,8 @@ private:
     void deliver(Bytes frame) override;
     void read_registers(uint64_t offset, WritableBytes into);
     void write_registers(uint64_t offset, Bytes from);
+    void run_devcmd();
+    void forget_objects();
     void write_doorbell(uint64_t offset, Bytes from);
     void write_cmb(uint64_t offset, Bytes from);
     Interrupt* interrupt_at(uint64_t offset, size_t size);
@@ -41,6 +51,9 @@ private:
     Firmware firmware_;
     ionic_info_regs info_{};
     ionic_devcmd_regs devcmd_{};
+    ionic_cmd command_{};  // as it was at the doorbell
+    CommandGate gate_;
+    uint8_t generation_ = 0;
 };
 
 }  // namespace ionic::model

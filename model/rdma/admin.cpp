@@ -23,7 +23,7 @@ void destroy_unused(Table& table, uint32_t id) {
 }  // namespace
 
 uint32_t Engine::run_admin(uint8_t opcode, Bytes payload) {
-    require(opcode < lif_identity(chip_.options).rdma.admin_opcodes, IONIC_ADMIN_BAD_COMMAND, "not offered");
+    require(opcode < admin_opcodes(chip_.options), IONIC_ADMIN_BAD_COMMAND, "not offered");
     switch (opcode) {
     case IONIC_ADMIN_NOOP:
         break;
@@ -122,6 +122,7 @@ uint32_t Engine::create_srq(const ionic_admin_create_srq& command) {
 }
 
 void Engine::report_statistics(uint8_t opcode, const ionic_admin_stats& command) {
+    require(chip_.options.statistics, IONIC_ADMIN_BAD_COMMAND, "not offered");
     const auto answer = [&](Bytes bytes) {
         require(bytes.size() <= le32toh(command.length), IONIC_ADMIN_TOO_BIG, "the buffer is too small");
         require(chip_.host.write(le64toh(command.addr), bytes), IONIC_ADMIN_BAD_ATTRIBUTE);

@@ -2,6 +2,7 @@
 // The framing of RDMA admin commands.
 #pragma once
 
+#include "pci/command_gate.hpp"
 #include "rdma/completion_queue.hpp"
 
 namespace ionic::model {
@@ -11,12 +12,13 @@ public:
     // Returns the length of any response that it wrote, or throws a Refusal.
     using Run = std::function<uint32_t(uint8_t opcode, Bytes payload)>;
 
-    AdminQueue(Chip& chip, uint32_t id, Ring ring, uint32_t page, std::shared_ptr<CompletionQueue> cq, Run run)
-        : chip_(chip), id_(id), ring_(std::move(ring)), page_(page), cq_(std::move(cq)), run_(std::move(run)) {}
+    AdminQueue(Chip& chip, uint32_t id, Ring ring, uint32_t page, std::shared_ptr<CompletionQueue> cq, Run run);
 
     void ring(const Doorbell& doorbell);
+    void release_command() { gate_.release(); }
 
 private:
+    void run_waiting();
     bool run_one(uint32_t slots_waiting);
 
     Chip& chip_;
@@ -25,7 +27,8 @@ private:
     uint32_t page_;
     std::shared_ptr<CompletionQueue> cq_;
     Run run_;
-    uint32_t next_ = 0;
+    CommandGate gate_;
+    uint32_t next_ = 0, producer_ = 0;
 };
 
 }  // namespace ionic::model

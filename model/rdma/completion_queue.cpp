@@ -16,7 +16,7 @@ ionic_cqe make_cqe(ionic_cqe_type type, uint32_t queue, uint32_t status, uint32_
 CompletionQueue::CompletionQueue(Chip& chip, uint32_t id, Ring ring, uint32_t page, EventQueue& notices,
                                  EventQueue& errors)
     : chip_(chip), id_(id), ring_(std::move(ring)), page_(page), notices_(notices), errors_(errors) {
-    require(page < doorbell_pages, IONIC_ADMIN_BAD_INDEX, "no such doorbell page");
+    require(page < chip.options.doorbell_pages, IONIC_ADMIN_BAD_INDEX, "no such doorbell page");
 }
 
 bool CompletionQueue::push(std::span<const ionic_cqe> entries, bool solicited) {
@@ -28,6 +28,7 @@ bool CompletionQueue::push(std::span<const ionic_cqe> entries, bool solicited) {
     for (size_t i = entries.size(); i-- > 0;) {
         ionic_cqe entry = entries[i];
         solicited |= bool(be32toh(entry.control) & IONIC_CQE_ERROR);
+        if (chip_.may_garble_completion(writable_bytes_of(entry))) entry.control &= ~htobe32(IONIC_CQE_COLOR);
         entry.control |= htobe32(ring_.color_at(produced_ + i));
         ring_.memory.publish(ring_.offset_of(produced_ + i), bytes_of(entry));
     }
@@ -44,11 +45,20 @@ void CompletionQueue::ring(const Doorbell& doorbell) {
         if (consumed > produced_) return chip_.reject(doorbell, "doorbell-index", "past the last CQE written");
         consumed_ = consumed;
     } else if (doorbell.ring == IONIC_RING_ARM_ANY || doorbell.ring == IONIC_RING_ARM_SOLICITED) {
-        armed_ = std::max(armed_, doorbell.ring == IONIC_RING_ARM_ANY ? Armed::any : Armed::solicited);
-        notify_if_due();
+        arm(doorbell.ring == IONIC_RING_ARM_ANY ? Armed::any : Armed::solicited, doorbell.index);
     } else {
         chip_.reject(doorbell, "doorbell-queue", "no such ring");
     }
+}
+
+void CompletionQueue::arm(Armed wanted, uint32_t count) {
+    const bool repeated = std::exchange(arm_counts_[wanted == Armed::any], count) == count;
+    if (chip_.options.strict_arming) {
+        if (repeated) return;
+        solicited_end_ = 0;
+    }
+    armed_ = std::max(armed_, wanted);
+    notify_if_due();
 }
 
 void CompletionQueue::notify_if_due() {

@@ -21,6 +21,7 @@ public:
 
 private:
     enum class Armed { no, solicited, any };
+    void arm(Armed wanted, uint32_t count);
     void notify_if_due();
 
     Chip& chip_;
@@ -30,6 +31,7 @@ private:
     EventQueue &notices_, &errors_;
     uint64_t produced_ = 0, consumed_ = 0, solicited_end_ = 0;
     Armed armed_ = Armed::no;
+    std::array<uint32_t, 2> arm_counts_{};
     bool overflowed_ = false;
 };
 

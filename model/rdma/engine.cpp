@@ -30,7 +30,13 @@ void Engine::reset() {
     services_.counters = {};
 }
 
-unsigned Engine::pipeline_of(uint32_t id) const { return chip_.options.pipelines == 2 ? id >> udma_shift & 1 : 0; }
+void Engine::release_commands() {
+    for (auto& [id, queue] : admin_queues_) queue.release_command();
+}
+
+unsigned Engine::pipeline_of(uint32_t id) const {
+    return chip_.options.pipelines == 2 ? id >> chip_.options.udma_shift & 1 : 0;
+}
 
 EventQueue& Engine::async_events(unsigned pipeline) {
     return existing(event_queues_, pipeline, "the pipeline has no event queue");
@@ -47,7 +53,8 @@ std::map<std::string, size_t> Engine::census() const {
 }
 
 void Engine::add_cq(uint32_t id, uint32_t eq, const Ring::Layout& layout, uint32_t page) {
-    require(id < chip_.options.cqs && !cqs_.contains(id), IONIC_ADMIN_BAD_INDEX, "CQ id out of range or in use");
+    require(id - chip_.options.first_cq < chip_.options.cqs && !cqs_.contains(id), IONIC_ADMIN_BAD_INDEX,
+            "CQ id out of range or in use");
     cqs_.emplace(id, std::make_shared<CompletionQueue>(
                          chip_, id, Ring(chip_, pool_, layout, IONIC_CQE_LOG2, IONIC_CQE_LOG2), page,
                          existing(event_queues_, eq, "no such event queue"), async_events(pipeline_of(id))));
@@ -58,10 +65,10 @@ void Engine::create_queue(const ionic_cmd_rdma_queue& command) try {
     const Ring::Layout layout{command.depth_log2, command.stride_log2, 0, 1, le64toh(command.ring_addr)};
     if (command.opcode == IONIC_CMD_RDMA_CREATE_CQ) return add_cq(id, bound_to, layout, page);
     if (command.opcode == IONIC_CMD_RDMA_CREATE_EQ) {
-        require(id < event_queue_count && !event_queues_.contains(id), IONIC_ADMIN_BAD_INDEX,
+        require(id < chip_.options.event_queues && !event_queues_.contains(id), IONIC_ADMIN_BAD_INDEX,
                 "event queue id out of range or in use");
-        require(bound_to < interrupt_count, IONIC_ADMIN_BAD_INDEX, "no such interrupt");
-        event_queues_.try_emplace(id, Ring(chip_, pool_, layout, IONIC_EQE_LOG2, IONIC_EQE_LOG2),
+        require(bound_to < chip_.options.interrupts, IONIC_ADMIN_BAD_INDEX, "no such interrupt");
+        event_queues_.try_emplace(id, chip_, Ring(chip_, pool_, layout, IONIC_EQE_LOG2, IONIC_EQE_LOG2),
                                   chip_.interrupts[bound_to]);
         return;
     }

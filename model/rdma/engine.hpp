@@ -27,6 +27,8 @@ public:
     // The three kinds that come before there is an admin queue. Throws a Refusal.
     void create_queue(const ionic_cmd_rdma_queue& command);
 
+    void release_commands();
+
     void ring(const Doorbell& doorbell);
     void ring_express(uint64_t offset, uint64_t stride);
     // Returns false for a frame that belongs to the Ethernet half.

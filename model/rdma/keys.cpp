@@ -9,7 +9,6 @@ namespace {
 constexpr uint32_t remote_access = IONIC_MR_REMOTE_WRITE | IONIC_MR_REMOTE_READ | IONIC_MR_REMOTE_ATOMIC;
 constexpr uint32_t access_bits = IONIC_MR_LOCAL_WRITE | remote_access | IONIC_MR_BIND | IONIC_MR_ZERO_BASED;
 constexpr uint32_t kind_bits = IONIC_MR_OWN_KEY | IONIC_MR_WINDOW | IONIC_MR_INVALIDATABLE | IONIC_MODEL_MR_RELAXED;
-constexpr uint32_t default_fast_reg_pages = 512;
 
 uint32_t index_of(uint32_t key) { return field_get(IONIC_KEY_INDEX, key); }
 
@@ -40,11 +39,11 @@ void Keys::create(const ionic_admin_create_mr& command) {
     Entry entry{.key = key, .pd = le32toh(command.pd), .flags = flags};
     if (!(flags & IONIC_MR_WINDOW)) {
         const bool fast = flags & IONIC_MR_OWN_KEY;
-        entry.capacity = fast && count == 0 ? default_fast_reg_pages : count;
+        entry.capacity = fast && count == 0 ? chip_.options.fast_reg_pages : count;
         entry.reservation = pool_.reserve(entry.capacity);
         if (!fast) {
             const uint64_t iova = le64toh(command.iova), length = le64toh(command.length);
-            entry.memory = PageMap(chip_.host, count, le64toh(command.map.addr), command.page_log2, iova, length);
+            entry.memory = PageMap(chip_, count, le64toh(command.map.addr), command.page_log2, iova, length);
             open(entry, key, flags, iova, length);
         }
     }
@@ -123,8 +122,8 @@ bool Keys::fast_register(const KeyUser& user, const ionic_wqe& wqe) {
         (entry->flags & (IONIC_MR_OWN_KEY | IONIC_MR_WINDOW)) != IONIC_MR_OWN_KEY)
         return false;
     try {
-        entry->memory = PageMap(chip_.host, count, be64toh(body.map_addr), body.page_log2, be64toh(body.offset),
-                                be64toh(body.length));
+        entry->memory =
+            PageMap(chip_, count, be64toh(body.map_addr), body.page_log2, be64toh(body.offset), be64toh(body.length));
     } catch (const Refusal& refusal) {
         if (refusal.reason) chip_.violation("bad-wqe", "fast registration: ", refusal.reason);
         return false;

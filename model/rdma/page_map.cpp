@@ -2,21 +2,22 @@
 #include "rdma/page_map.hpp"
 
 #include "ionic-queues.h"
+#include "pci/identity.hpp"
 
 namespace ionic::model {
 
-PageMap::PageMap(AddressSpace& host, uint32_t count, uint64_t address, unsigned page_log2, uint64_t iova,
-                 uint64_t length)
-    : space_(&host), start_(address), page_log2_(page_log2) {
+PageMap::PageMap(Chip& chip, uint32_t count, uint64_t address, unsigned page_log2, uint64_t iova, uint64_t length)
+    : space_(&chip.host), start_(address), page_log2_(page_log2) {
     require(count > 0 || length == 0, IONIC_ADMIN_BAD_ATTRIBUTE, "no pages");
     if (count < 2) return;
 
-    require(page_log2 < 64 && IONIC_DEFAULT_PAGE_SIZES >> page_log2 & 1, IONIC_ADMIN_BAD_ATTRIBUTE, "page size");
+    require(page_log2 < 64 && offered_page_sizes(chip.options) >> page_log2 & 1, IONIC_ADMIN_BAD_ATTRIBUTE,
+            "page size");
     const uint64_t in_page = (uint64_t{1} << page_log2) - 1;
     start_ = iova & in_page;
     require(fits(start_, length, uint64_t{count} << page_log2), IONIC_ADMIN_BAD_ATTRIBUTE, "too few pages");
     pages_.resize(count);
-    require(host.read(address, {reinterpret_cast<uint8_t*>(pages_.data()), count * sizeof(uint64_t)}),
+    require(chip.host.read(address, {reinterpret_cast<uint8_t*>(pages_.data()), count * sizeof(uint64_t)}),
             IONIC_ADMIN_BAD_ATTRIBUTE);
     for (uint64_t& page : pages_) {
         page = le64toh(page);
@@ -65,7 +66,7 @@ Ring::Ring(Chip& chip, EntryPool& pool, const Layout& layout, unsigned min_strid
         memory = PageMap(chip.cmb, layout.address);
     } else {
         entries = pool.reserve(layout.count);
-        memory = PageMap(chip.host, layout.count, layout.address, layout.page_log2, 0, size());
+        memory = PageMap(chip, layout.count, layout.address, layout.page_log2, 0, size());
     }
 }
 

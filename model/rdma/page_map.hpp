@@ -15,7 +15,7 @@ public:
     PageMap(AddressSpace& space, uint64_t start) : space_(&space), start_(start) {}
     // Copies a table from the host. `iova` only gives the position in the first page.
     // Throws a Refusal unless the pages cover `length` bytes.
-    PageMap(AddressSpace& host, uint32_t count, uint64_t address, unsigned page_log2, uint64_t iova, uint64_t length);
+    PageMap(Chip& chip, uint32_t count, uint64_t address, unsigned page_log2, uint64_t iova, uint64_t length);
 
     // The caller keeps these within that length.
     bool read(uint64_t offset, WritableBytes into) const;

@@ -102,13 +102,17 @@ void QueuePair::fail_send(const WorkRequest& request, ionic_cqe_status status, b
                                   ? message_cqe(finished_ + 1, status)
                                   : slot_cqe(IONIC_CQE_NPG, request.index, status);
     count(Counter::error_completions);
-    if (parts.type == IONIC_QP_RC) return enter_error(failure, IONIC_STATUS_OK);
+    if (parts.type == IONIC_QP_RC) {
+        if (chip_.options.error_events) raise(IONIC_EVENT_QP_FATAL);
+        return enter_error(failure, IONIC_STATUS_OK);
+    }
     flush_sends(failure);
     state_ = IONIC_QP_SQE;
 }
 
 void QueuePair::fail_receive(ionic_cqe_status status) {
     count(Counter::error_completions);
+    if (chip_.options.error_events) raise(IONIC_EVENT_QP_FATAL);
     enter_error(std::nullopt, status);
 }
 
@@ -123,7 +127,7 @@ void QueuePair::flush_sends(const std::optional<ionic_cqe>& failure) {
     if (std::exchange(reported_, finished_) != finished_) entries.push_back(message_cqe(finished_, IONIC_STATUS_OK));
     report_due_ = false;
     if (failure) entries.push_back(*failure);
-    entries.push_back(slot_cqe(IONIC_CQE_NPG, 0, IONIC_STATUS_FLUSHED));
+    if (chip_.options.flush_markers) entries.push_back(slot_cqe(IONIC_CQE_NPG, 0, IONIC_STATUS_FLUSHED));
     std::ignore = parts.send_cq->push(entries);  // an overflow has its own event, and the QP has failed already
 }
 
@@ -137,7 +141,7 @@ void QueuePair::enter_error(const std::optional<ionic_cqe>& send_failure, ionic_
     if (receive_ && (receive_status || parts.srq))
         entries.push_back(
             slot_cqe(IONIC_CQE_RECV, receive_->index, receive_status ? receive_status : IONIC_STATUS_FLUSHED));
-    if (!parts.srq) entries.push_back(slot_cqe(IONIC_CQE_RECV, 0, IONIC_STATUS_FLUSHED));
+    if (!parts.srq && chip_.options.flush_markers) entries.push_back(slot_cqe(IONIC_CQE_RECV, 0, IONIC_STATUS_FLUSHED));
     receive_.reset();
     std::ignore = parts.recv_cq->push(entries);
     if (parts.srq) raise(IONIC_EVENT_LAST_WQE);

@@ -7,10 +7,10 @@ namespace ionic::model {
 
 WorkQueue::WorkQueue(Chip& chip, EntryPool& pool, const Ring::Layout& layout, uint32_t page, bool speculative)
     : chip_(chip),
-      ring_(chip, pool, layout, IONIC_WQE_MIN_LOG2, max_stride_log2),
+      ring_(chip, pool, layout, IONIC_WQE_MIN_LOG2, chip.options.max_stride),
       page_(page),
       speculative_(speculative) {
-    require(page < doorbell_pages, IONIC_ADMIN_BAD_INDEX, "no such doorbell page");
+    require(page < chip.options.doorbell_pages, IONIC_ADMIN_BAD_INDEX, "no such doorbell page");
 }
 
 uint32_t WorkQueue::advance(const Doorbell& doorbell) {
@@ -62,7 +62,11 @@ WorkRequest WorkQueue::fetch_send() {
 }
 
 WorkRequest WorkQueue::fetch_receive() {
-    return fetch([this](Bytes slot, uint32_t) { return decode_receive(slot, speculative_); });
+    return fetch([this](Bytes slot, uint32_t position) {
+        WorkRequest request = decode_receive(slot, speculative_);
+        if (chip_.options.receive_index == ReceiveIndex::slot) request.index = position & ring_.mask;
+        return request;
+    });
 }
 
 }  // namespace ionic::model

@@ -15,9 +15,8 @@ constexpr size_t max_pieces = 256;
 Bytes HeldWrites::hold_some(uint64_t psn, const KeyUser& user, uint32_t access, uint32_t key, uint64_t address,
                             Bytes payload) {
     Chip& chip = services_.chip;
-    if (!payload.empty() && pieces_.size() < max_pieces &&
-        std::bernoulli_distribution(chip.options.reorder)(chip.random)) {
-        const uint64_t last = address + chip.random() % payload.size();
+    if (!payload.empty() && pieces_.size() < max_pieces && chip.faults.random.chance(chip.options.reorder)) {
+        const uint64_t last = address + chip.faults.random() % payload.size();
         const Bytes held = payload.first(std::min((last | (line - 1)) + 1 - address, payload.size()));
         if (pieces_.empty()) first_psn_ = psn;
         pieces_.push_back({user, access, key, address, {held.begin(), held.end()}});
@@ -42,7 +41,7 @@ std::optional<Bytes> HeldWrites::hold_some(uint64_t psn, const WorkRequest& buff
 }
 
 std::optional<uint64_t> HeldWrites::release() {
-    std::ranges::shuffle(pieces_, services_.chip.random);
+    std::ranges::shuffle(pieces_, services_.chip.faults.random);
     for (const auto& [user, access, key, address, bytes] : std::exchange(pieces_, {})) {
         const auto target = services_.keys.resolve(user, key, address, bytes.size(), access);
         if (!target || !target->memory->write(target->offset, bytes)) return first_psn_;

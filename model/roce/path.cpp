@@ -11,8 +11,8 @@
 namespace ionic::model {
 
 std::optional<Envelope> Envelope::of(Bytes frame) {
-    const size_t ip = ETH_HLEN + (vlan_tag_of(frame) ? vlan_tag_size : 0);
-    const uint16_t type = be16toh(load<uint16_t>(frame, ip - sizeof type));
+    const size_t ip = header_size_of(frame);
+    const uint16_t type = type_of_payload(frame);
     if (type == ETH_P_IP) {
         const auto header = load<iphdr>(frame, ip);
         if (header.version != 4 || header.ihl != sizeof header / 4 || header.protocol != IPPROTO_UDP ||

@@ -92,8 +92,13 @@ TEST_F(Strictness, DmaNeedsBusMastering) {
     near.nic.write_config(PCI_COMMAND, bytes_of(uint16_t{0}));
     near.post(near.request(IONIC_V2_WRITE, data, 8, data));
     settle();
-    EXPECT_TRUE(seen().starts_with("dma-fault"));
+    EXPECT_EQ(seen(), "") << "that is how a driver stops a device that does not answer";
+    EXPECT_GT(near.nic.chip().blocked_dma, 0U);
     EXPECT_EQ(wire.counters().frames, 0U);
+
+    EXPECT_EQ(near.devcmd({.opcode = IONIC_CMD_RESET}), 0);
+    EXPECT_EQ(near.devcmd({.lif = {.opcode = IONIC_CMD_LIF_INIT, .info_addr = Driver::info}}), 0);
+    EXPECT_EQ(seen(), "dma-fault");
 }
 
 TEST_F(Strictness, ExpressWqesRingTheirOwnQueueThroughTheRightWindow) {
@@ -121,7 +126,8 @@ TEST_F(Strictness, ExpressWqesRingTheirOwnQueueThroughTheRightWindow) {
 TEST(Interrupts, LeftoverCreditsFireOnlyAfterSomeWereReturned) {
     Scheduler scheduler;
     int messages = 0;
-    Interrupt block(scheduler, [&] { ++messages; });
+    const Credits rule = Credits::leftover;
+    Interrupt block(scheduler, rule, [&] { ++messages; });
     const auto give_back = [&](uint32_t credits) {
         block.write(offsetof(ionic_interrupt_regs, credits), IONIC_CREDIT_UNMASK | credits);
     };

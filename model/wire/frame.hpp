@@ -25,4 +25,9 @@ inline std::optional<uint16_t> vlan_tag_of(Bytes frame) {
     return be16toh(load<uint16_t>(frame, vlan_tag_offset + 2));
 }
 
+inline size_t header_size_of(Bytes frame) { return ETH_HLEN + (vlan_tag_of(frame) ? vlan_tag_size : 0); }
+inline uint16_t type_of_payload(Bytes frame) {
+    return be16toh(load<uint16_t>(frame, header_size_of(frame) - sizeof(uint16_t)));
+}
+
 }  // namespace ionic::model

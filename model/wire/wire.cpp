@@ -5,6 +5,10 @@ namespace ionic::model {
 namespace {
 
 constexpr size_t max_learned = 4096;
+// A switch's buffers are finite too.
+constexpr size_t max_held = 16384;
+// How far a swapped frame or a duplicate may fall behind.
+constexpr std::chrono::milliseconds longest_detour(1);
 
 }  // namespace
 
@@ -14,6 +18,7 @@ Port::~Port() {
     std::erase(wire_.ports_, this);
     std::erase_if(wire_.learned_, [this](const auto& entry) { return entry.second == this; });
     std::erase_if(wire_.in_flight_, [this](const auto& frame) { return frame->from == this; });
+    std::erase_if(wire_.held_, [this](const auto& entry) { return entry.second.from == this; });
 }
 
 WritableBytes Port::buffer() { return wire_.spare().bytes; }
@@ -32,7 +37,11 @@ bool Port::congested_towards(const Mac& destination) const {
 }
 
 Wire::Wire(Scheduler& scheduler, const Options& options)
-    : options_(options), random_(options.seed), delivery_(scheduler, [this] { deliver_all(); }) {}
+    : scheduler_(scheduler),
+      options_(options),
+      random_(options.seed, 0),
+      delivery_(scheduler, [this] { deliver_all(); }),
+      late_delivery_(scheduler, [this] { deliver_held(); }) {}
 
 Wire::Frame& Wire::spare() {
     if (spares_.empty()) spares_.push_back(std::make_unique<Frame>());
@@ -54,23 +63,69 @@ void Wire::deliver_all() {
     while (!in_flight_.empty()) {
         auto frame = std::move(in_flight_.front());
         in_flight_.pop_front();
-        const Bytes bytes = Bytes(frame->bytes).first(frame->size);
         if (frame->loops_back)
-            frame->from->deliver(bytes);
+            frame->from->deliver(frame->view());
         else
-            forward(frame->from, bytes);
+            carry(*frame);
         spares_.push_back(std::move(frame));
     }
 }
 
-void Wire::forward(Port* from, Bytes frame) {
+void Wire::carry(Frame& frame) {
     ++counters_.frames;
-    if (observer) observer(frame);
-    if ((options_.loss > 0 && std::bernoulli_distribution(options_.loss)(random_)) || (filter && filter(frame))) {
+    if (observer) observer(frame.view());
+    if (random_.chance(options_.loss) || (filter && filter(frame.view()))) {
         ++counters_.lost;
         return;
     }
+    if (random_.chance(options_.corrupt) && !corrupt(frame)) return;
 
+    Time time = std::chrono::microseconds(options_.delay);
+    counters_.delayed += options_.delay > 0;
+    if (random_.chance(options_.duplicate)) {
+        ++counters_.duplicated;
+        hold(frame, time + random_.up_to(longest_detour));
+    }
+    if (random_.chance(options_.swap)) {
+        ++counters_.swapped;
+        time += random_.up_to(longest_detour);
+    }
+    if (time > Time{})
+        hold(frame, time);
+    else
+        forward(frame.from, frame.view());
+}
+
+// Flips a bit of an IP packet, as a faulty router might. Returns false for any other frame:
+// nothing but the check sequence protects it, so the receiver's MAC would drop it.
+bool Wire::corrupt(Frame& frame) {
+    ++counters_.corrupted;
+    const size_t start = header_size_of(frame.view());
+    const uint16_t type = type_of_payload(frame.view());
+    if (type != ETH_P_IP && type != ETH_P_IPV6) return false;
+    frame.bytes[start + random_() % (frame.size - start)] ^= 1 << random_() % 8;
+    return true;
+}
+
+void Wire::hold(const Frame& frame, Time time) {
+    if (held_.size() >= max_held) {
+        ++counters_.lost;
+        return;
+    }
+    const Bytes bytes = frame.view();
+    const auto entry = held_.emplace(scheduler_.now() + time, HeldFrame{frame.from, {bytes.begin(), bytes.end()}});
+    if (entry == held_.begin()) late_delivery_.wake_after(time);
+}
+
+void Wire::deliver_held() {
+    while (!held_.empty() && held_.begin()->first <= scheduler_.now()) {
+        const auto entry = held_.extract(held_.begin());
+        forward(entry.mapped().from, entry.mapped().bytes);
+    }
+    if (!held_.empty()) late_delivery_.wake_after(held_.begin()->first - scheduler_.now());
+}
+
+void Wire::forward(Port* from, Bytes frame) {
     if (learned_.size() >= max_learned) learned_.clear();
     if (!is_group(source_of(frame))) learned_[source_of(frame)] = from;
     if (const auto known = learned_.find(destination_of(frame)); known != learned_.end()) {

@@ -1,14 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-// The link between the NICs and anything attached from outside: a learning switch that can lose frames.
+// The link between the NICs and anything attached from outside: a learning switch that can mistreat frames.
 #pragma once
 
 #include <map>
 #include <memory>
-#include <random>
 #include <vector>
 
 #include "base/options.hpp"
-#include "base/scheduler.hpp"
+#include "base/random.hpp"
 #include "wire/frame.hpp"
 
 namespace ionic::model {
@@ -42,7 +41,7 @@ private:
 class Wire {
 public:
     struct Counters {
-        uint64_t frames = 0, lost = 0;
+        uint64_t frames = 0, lost = 0, duplicated = 0, swapped = 0, corrupted = 0, delayed = 0;
     };
 
     Wire(Scheduler& scheduler, const Options& options);
@@ -52,30 +51,44 @@ public:
     // Loses the frames that it picks, beside those that the `loss` option takes.
     std::function<bool(Bytes)> filter;
 
+    void reseed() { random_ = Random(options_.seed, 0); }
     [[nodiscard]] const Counters& counters() const { return counters_; }
 
 private:
     friend class Port;
     struct Frame {
+        [[nodiscard]] Bytes view() const { return Bytes(bytes).first(size); }
+
         Port* from;
         bool loops_back;
         size_t size;
         std::array<uint8_t, max_frame_size> bytes;
     };
 
+    struct HeldFrame {
+        Port* from;
+        std::vector<uint8_t> bytes;
+    };
+
     Frame& spare();
     void enqueue(Port& from, size_t size, bool loops_back);
     void deliver_all();
+    void carry(Frame& frame);
+    [[nodiscard]] bool corrupt(Frame& frame);
+    void hold(const Frame& frame, Time time);
+    void deliver_held();
     void forward(Port* from, Bytes frame);
 
+    Scheduler& scheduler_;
     const Options& options_;
     std::vector<Port*> ports_;
     std::map<Mac, Port*> learned_;
     std::deque<std::unique_ptr<Frame>> in_flight_;
     std::vector<std::unique_ptr<Frame>> spares_;
-    std::mt19937 random_;
+    std::multimap<Time, HeldFrame> held_;
+    Random random_;
     Counters counters_;
-    Task delivery_;
+    Task delivery_, late_delivery_;
 };
 
 }  // namespace ionic::model
