@@ -3,7 +3,7 @@
 KERNELS := 6.1 6.12 latest
 PYTEST := scripts/toolbox pytest-3 -p no:cacheprovider --durations=5
 
-.PHONY: all demo test lint unit-tests vm-tests bench soak format clean
+.PHONY: all demo test lint unit-tests vm-tests bench soak debug-kernel debug-tests format clean
 # Each step uses every core by itself.
 .NOTPARALLEL:
 
@@ -29,6 +29,12 @@ vm-tests: all
 
 soak: all
 	$(PYTEST) vm-tests -m soak
+
+debug-kernel:
+	scripts/setup/debug-kernel
+
+debug-tests: all debug-kernel
+	IONIC_DEBUG_KERNEL=1 $(PYTEST) vm-tests
 
 bench: all
 	scripts/toolbox bench/run

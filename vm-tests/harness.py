@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 """A running guest that tests send commands to. Tests run in the toolbox; their commands run in the guest."""
 import json
+import os
 import re
 import select
 import subprocess
@@ -12,6 +13,10 @@ import pytest
 CHECKOUT = Path(__file__).resolve().parent.parent
 PROGRAMS = "build/toolbox/bin"
 BOOT_ALLOWANCE = 400  # seconds; the first boot may have to build
+# `make debug-tests` runs every machine on the debug kernel, which is several times slower.
+DEBUG = bool(os.environ.get("IONIC_DEBUG_KERNEL"))
+OVERRIDES = ["--kernel", "debug"] if DEBUG else []
+PATIENCE = 5 if DEBUG else 1
 
 OURS = "--driver ours --provider ours"
 UPSTREAM = "--driver upstream --provider upstream"
@@ -27,7 +32,7 @@ def on(*machines):
 
 
 def vm(*arguments, **options):
-    return subprocess.run([CHECKOUT / "scripts/vm", "--timeout", "300", *arguments], capture_output=True, text=True,
+    return subprocess.run([CHECKOUT / "scripts/vm", "--timeout", "300", *OVERRIDES, *arguments], capture_output=True, text=True,
                           **({"stdin": subprocess.DEVNULL} if "input" not in options else {}), **options)
 
 
@@ -35,11 +40,12 @@ class Guest:
     def __init__(self, options):
         self.options = options
         self._errors = tempfile.TemporaryFile("w+")
-        self._vm = subprocess.Popen([CHECKOUT / "scripts/vm", "--timeout", "3600", *options.split(), "--", "vm-tests/agent"],
-                                    stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self._errors)
+        self._vm = subprocess.Popen([CHECKOUT / "scripts/vm", "--timeout", "3600", *options.split(), *OVERRIDES,
+                                     "--", "vm-tests/agent"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self._errors)
 
     def attempt(self, command, timeout=120):
         """Runs a bash command, which stops at its first failure. Returns its status and output."""
+        timeout *= PATIENCE
         quoted = "".join(f"\\x{byte:02x}" for byte in command.encode())
         self._vm.stdin.write(f"{timeout} $'{quoted}'\n".encode())
         self._vm.stdin.flush()
@@ -70,7 +76,7 @@ class Guest:
     def close(self):
         """Returns the status of scripts/vm, and its complaints."""
         try:
-            self._vm.communicate(timeout=60)
+            self._vm.communicate(timeout=60 * PATIENCE)
         finally:
             self._vm.terminate()
         with self._errors:

@@ -57,7 +57,7 @@ def parser() -> argparse.ArgumentParser:
         description="Boots a guest with modelled ionic NICs, and runs CMD (or a shell) in the checkout.",
         formatter_class=argparse.RawDescriptionHelpFormatter)
     add = made.add_argument
-    add("--kernel", type=str.lower, choices=["6.1", "6.12", "latest"], default="latest")
+    add("--kernel", type=str.lower, choices=["6.1", "6.12", "latest", "debug"], default="latest")
     add("--driver", type=str.lower, choices=["ours", "upstream"], default="ours")
     add("--provider", type=str.lower, choices=["ours", "upstream"], default="ours")
     add("--nics", type=int, choices=range(1, 9), default=2, metavar="1-8", help="NICs in each guest (default: 2)")
@@ -80,7 +80,9 @@ def parse() -> Plan:
     given = options.parse_args()
     stacks = [(given.driver, given.provider)] + [(peer, "ours" if peer == "ours" else "upstream") for peer in given.peer]
     drivers = {driver for driver, _ in stacks}
-    if "upstream" in drivers and given.kernel != "latest":
+    if not Path("/boot/guest", given.kernel, "release").exists():
+        options.error(f"kernel {given.kernel} is not built yet; run: make debug-kernel")
+    if "upstream" in drivers and given.kernel not in ("latest", "debug"):
         options.error(f"kernel {given.kernel} has no upstream RDMA driver for ionic; use --kernel latest")
     if "upstream" in drivers and given.cpus and given.cpus < 4:
         options.error("upstream's driver does not load with fewer than 4 CPUs")

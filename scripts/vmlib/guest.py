@@ -11,7 +11,7 @@ from . import initrd
 from .arguments import GuestPlan
 from .processes import Failure, Process
 
-KERNEL_TROUBLE = re.compile(r"WARNING:|\bBUG[: ]|Call Trace:|Kernel panic|UBSAN:|Oops|-\[ cut here \]-")
+KERNEL_TROUBLE = re.compile(r"WARNING:|\bBUG[: ]|Call Trace:|Kernel panic|UBSAN:|Oops|unreferenced object|-\[ cut here \]-")
 # Under emulation, string instructions store byte by byte, and five-level paging slows every TLB miss.
 EMULATED_CPU = "max,-erms,-fsrm,-la57"
 # KVM cannot emulate every wide store to a trapped BAR.
