@@ -17,6 +17,9 @@ EMULATED_CPU = "max,-erms,-fsrm,-la57"
 # KVM cannot emulate every wide store to a trapped BAR.
 KVM_CPU = "host,-movdir64b,-movdiri,-avx,-avx2,-avx512f"
 
+# QEMU does not see virtiofsd fill a page. Unless the guest clears it first, the code that it held before may run again.
+KERNEL_OPTIONS = "console=ttyS0 loglevel=5 panic=-1 oops=panic mitigations=off tsc=reliable no_timer_check init_on_alloc=1"
+
 
 class Guest:
     def __init__(self, plan: GuestPlan, run: Path) -> None:
@@ -67,7 +70,7 @@ class Guest:
             "-object", f"memory-backend-memfd,id=ram,size={plan.memory},share=on",
             "-nodefaults", "-nic", "none", "-display", "none", "-no-reboot", "-serial", f"file:{self.console}",
             "-kernel", str(kernel), "-initrd", str(image),
-            "-append", f"console=ttyS0 loglevel=5 panic=-1 oops=panic mitigations=off tsc=reliable no_timer_check {plan.append}"]
+            "-append", f"{KERNEL_OPTIONS} {plan.append}"]
 
     def _ports(self, role: str) -> list[str]:
         # Files, and no ioeventfd: then the output is all there by the time the status is.
