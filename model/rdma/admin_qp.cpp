@@ -112,6 +112,9 @@ void Engine::modify_qp(const ionic_admin_modify_qp& command) {
     require(!(mask & IBV_QP_STATE) || may_move(from, to), IONIC_ADMIN_BAD_STATE);
 
     QpAttributes attributes = updated(qp.attributes, command);
+    // Messages under way have been cut into packets already.
+    require(from <= IONIC_QP_INIT || attributes.mtu_log2 == qp.attributes.mtu_log2, IONIC_ADMIN_BAD_ATTRIBUTE,
+            "the MTU of a connection cannot change");
     if (mask & IBV_QP_AV) {
         const uint32_t path = le32toh(command.path), id = field_get(IONIC_PATH_AH, path);
         const bool own = attributes.path && id == attributes.address_handle;

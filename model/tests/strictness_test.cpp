@@ -57,6 +57,17 @@ TEST_F(Strictness, Commands) {
     EXPECT_EQ(seen(), "bad-command");
 }
 
+TEST_F(Strictness, TheMtuCannotChangeUnderAMessage) {
+    connect();
+    near.post(near.request(IONIC_V2_WRITE, data, 100'000, data));
+    scheduler.run(scheduler.now());
+    const ionic_admin_modify_qp change{.mask = htobe32(IBV_QP_PATH_MTU), .mtu_log2 = 12, .id = Driver::qp};
+    EXPECT_EQ(near.command(IONIC_ADMIN_MODIFY_QP, change), IONIC_ADMIN_BAD_ATTRIBUTE);
+    EXPECT_EQ(seen(), "bad-admin-command");
+    settle();
+    EXPECT_EQ(status_of(near.poll().at(0)), 0U);
+}
+
 TEST_F(Strictness, AHugePageTableIsRefusedWithoutBeingRead) {
     const ionic_admin_create_mr region{.length = 1, .key = 0x200, .map = {.count = 0xffffffff}, .page_log2 = 12};
     EXPECT_EQ(near.command(IONIC_ADMIN_CREATE_MR, region), IONIC_ADMIN_TOO_BIG);
