@@ -1,9 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 cmake_minimum_required(VERSION 3.25)
-project(ionic-rdma VERSION 0.1.0 LANGUAGES C CXX)
+project(ionic-rdma VERSION 0.1.0 LANGUAGES NONE)
 
-option(IONIC_MODEL "Build the device model" OFF)
 option(IONIC_TESTS "Build the tests, benchmarks and examples" OFF)
+option(IONIC_CTL "Build ionicctl" ${IONIC_TESTS})
+option(IONIC_MODEL "Build the device model" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
@@ -19,12 +20,11 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
 
+include(cmake/Dependencies.cmake)
 include(GNUInstallDirs)
-find_package(PkgConfig REQUIRED)
 
 if(IONIC_TESTS)
   enable_testing()
-  find_package(GTest REQUIRED)
   include(GoogleTest)
 endif()
 

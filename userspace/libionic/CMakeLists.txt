@@ -20,14 +20,19 @@ add_library(ionic SHARED
   src/threads.cpp
   src/trouble.cpp
   src/work_queue.cpp)
-target_include_directories(ionic PUBLIC include)
-target_link_libraries(ionic PUBLIC ionic-abi PkgConfig::IBVERBS PRIVATE ionic-glue)
+target_include_directories(ionic PUBLIC "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>"
+                                        "$<INSTALL_INTERFACE:${IBVERBS_INCLUDE_DIRS}>")
+target_link_libraries(ionic PUBLIC "$<BUILD_INTERFACE:ionic-abi;PkgConfig::IBVERBS>"
+                                   "$<INSTALL_INTERFACE:${IBVERBS_LINK_LIBRARIES}>"
+                            PRIVATE ionic-glue)
+target_compile_features(ionic INTERFACE cxx_std_20)
 # Without exceptions the code needs nothing from libstdc++. Jump tables and vectorised field stores slow a post down.
 target_compile_options(ionic PRIVATE
   -fno-exceptions -fno-rtti -fno-semantic-interposition -fno-strict-aliasing -fno-jump-tables -fno-tree-vectorize)
 set(version_script "${CMAKE_CURRENT_SOURCE_DIR}/src/libionic.map")
 target_link_options(ionic PRIVATE "LINKER:--version-script=${version_script}" "LINKER:--as-needed,-z,defs,-z,nodelete,-Bsymbolic-functions")
-set_target_properties(ionic PROPERTIES SOVERSION 1 LINK_DEPENDS "${version_script}")
+# As in rdma-core, the file's name gives the release that it fits. Its 1.1 puts it ahead of rdma-core's 1.0 in ldconfig.
+set_target_properties(ionic PROPERTIES SOVERSION 1 VERSION "1.1.${RDMA_CORE_RELEASE}.0" LINK_DEPENDS "${version_script}")
 
 # The name under which libibverbs looks for a provider.
 set(provider_name "libionic-rdmav${VERBS_PRIVATE_ABI}.so")
@@ -36,16 +41,7 @@ add_custom_command(TARGET ionic POST_BUILD
           "$<TARGET_FILE_DIR:ionic>/${provider_name}"
   VERBATIM)
 
-install(TARGETS ionic)
-install(FILES "$<TARGET_FILE_DIR:ionic>/${provider_name}" TYPE LIB)
-install(DIRECTORY include/ TYPE INCLUDE)
-# The inline data path includes these from its own folder.
-foreach(header ionic-fields.hpp ionic-layout.h ionic-queues.h ionic-regs.h)
-  install(FILES "${PROJECT_SOURCE_DIR}/abi/${header}" DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}/ionic/detail")
-endforeach()
-foreach(section 3 7)
-  install(DIRECTORY man/ DESTINATION "${CMAKE_INSTALL_MANDIR}/man${section}" FILES_MATCHING PATTERN "*.${section}")
-endforeach()
+include(cmake/Install.cmake)
 
 if(IONIC_TESTS)
   add_library(ionic-null-kernel OBJECT null_kernel/null_kernel.cpp)

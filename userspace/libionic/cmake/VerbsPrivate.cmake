@@ -1,24 +1,22 @@
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-# Defines the target verbs-private, which has libibverbs' headers for providers, and VERBS_PRIVATE_ABI, their number.
+# Defines the target verbs-private, which has libibverbs' headers for providers; VERBS_PRIVATE_ABI, their number;
+# and RDMA_CORE_RELEASE.
 
 set(RDMA_CORE_SOURCE "" CACHE PATH "The source tree of the installed libibverbs")
 
-pkg_check_modules(IBVERBS IMPORTED_TARGET GLOBAL libibverbs)
-if(NOT IBVERBS_FOUND)
-  message(FATAL_ERROR "libibverbs' development files are missing. On Debian: apt install libibverbs-dev")
-endif()
+pkg_check_modules(IBVERBS REQUIRED IMPORTED_TARGET GLOBAL libibverbs)
 # libibverbs 1.14.44.0 is part of rdma-core 44.0.
-string(REGEX REPLACE "^[0-9]+\\.[0-9]+\\.([0-9]+).*" "\\1" installed_release "${IBVERBS_VERSION}")
+string(REGEX REPLACE "^[0-9]+\\.[0-9]+\\.([0-9]+).*" "\\1" RDMA_CORE_RELEASE "${IBVERBS_VERSION}")
 
 if(NOT EXISTS "${RDMA_CORE_SOURCE}/libibverbs/driver.h")
   message(FATAL_ERROR "A provider needs private headers that only rdma-core's source has. Get the source of release "
-                      "${installed_release} (on Debian: apt source rdma-core) and pass -DRDMA_CORE_SOURCE=DIR")
+                      "${RDMA_CORE_RELEASE} (on Debian: apt source rdma-core) and pass -DRDMA_CORE_SOURCE=DIR")
 endif()
 file(READ "${RDMA_CORE_SOURCE}/CMakeLists.txt" project_text)
 string(REGEX MATCH "set\\(PACKAGE_VERSION \"([0-9]+)" _ "${project_text}")
-if(NOT CMAKE_MATCH_1 STREQUAL installed_release)
+if(NOT CMAKE_MATCH_1 STREQUAL RDMA_CORE_RELEASE)
   message(FATAL_ERROR "RDMA_CORE_SOURCE is release ${CMAKE_MATCH_1} of rdma-core, but the installed libibverbs is from "
-                      "release ${installed_release}. Their private calls may differ, so the two must match")
+                      "release ${RDMA_CORE_RELEASE}. Their private calls may differ, so the two must match")
 endif()
 string(REGEX MATCH "set\\(IBVERBS_PABI_VERSION \"([0-9]+)" _ "${project_text}")
 set(VERBS_PRIVATE_ABI "${CMAKE_MATCH_1}")
@@ -40,7 +38,6 @@ file(CONFIGURE OUTPUT "${headers}/config.h" CONTENT [[
 #define HAVE_TYPEOF 1
 #define IBVERBS_PABI_VERSION @VERBS_PRIVATE_ABI@
 ]])
-find_package(Python3 REQUIRED)
 execute_process(
   COMMAND "${Python3_EXECUTABLE}" "${RDMA_CORE_SOURCE}/buildlib/make_abi_structs.py"
           "${headers}/rdma/ib_user_verbs.h" "${headers}/kernel-abi/ib_user_verbs.h"

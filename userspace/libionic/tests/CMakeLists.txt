@@ -10,4 +10,4 @@ gtest_discover_tests(libionic-tests TEST_PREFIX libionic.
   PROPERTIES TIMEOUT 60 ENVIRONMENT "RC_PARAMS=seed=1 max_success=400")
 
 add_test(NAME libionic.Linkage
-  COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/linkage_test" "$<TARGET_FILE:ionic>" "${VERBS_PRIVATE_ABI}")
+  COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/linkage_test" "$<TARGET_SONAME_FILE:ionic>" "${VERBS_PRIVATE_ABI}")
