@@ -27,9 +27,9 @@ def complain(*lines: str) -> None:
 
 def build(plan: Plan) -> None:
     jobs = [["user", "ionic-model"]]
-    if any(guest.provider == "ours" for guest in plan.guests):
+    if any(guest.provider == "ours" and not guest.library for guest in plan.guests):
         jobs[0].append("ionic")
-    if any(guest.driver == "ours" for guest in plan.guests):
+    if any(guest.driver == "ours" and not guest.module for guest in plan.guests):
         jobs.append(["module", plan.guests[0].kernel])
     for job in jobs:
         with subprocess.Popen(["scripts/build", *job], stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True) as make:

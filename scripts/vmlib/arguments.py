@@ -2,8 +2,10 @@
 """The command line, and the guests that it describes."""
 import argparse
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+
+from . import builds
 
 EPILOG = """\
 NIC n of guest g is ionic_<n> on eth<n>, at 192.0.2.<10g + n + 1>, which is GID index 1.
@@ -22,6 +24,9 @@ class GuestPlan:
     memory: str
     kvm: bool
     append: str
+    root: Path = Path("/")
+    module: Path | None = None
+    library: Path | None = None
 
     @property
     def modelled_nics(self) -> int:
@@ -51,6 +56,13 @@ def model_option(text: str) -> str:
     return f"--{name.lstrip('-').lower()}={value}"
 
 
+def stock_root(suite: str) -> Path:
+    root = Path("build/stock", suite.strip().lower())
+    if not (root / "boot/guest/stock").exists():
+        raise argparse.ArgumentTypeError(f"there is no root {root}; run: make stock-roots")
+    return root.resolve()
+
+
 def parser() -> argparse.ArgumentParser:
     made = argparse.ArgumentParser(
         prog="scripts/vm", usage="%(prog)s [OPTION...] [-- CMD...]", epilog=EPILOG,
@@ -60,6 +72,9 @@ def parser() -> argparse.ArgumentParser:
     add("--kernel", type=str.lower, choices=["6.1", "6.12", "latest", "debug"], default="latest")
     add("--driver", type=str.lower, choices=["ours", "upstream"], default="ours")
     add("--provider", type=str.lower, choices=["ours", "upstream"], default="ours")
+    add("--module", type=builds.module, metavar="FILE", help="your own build of either driver; sets --driver and --kernel")
+    add("--library", type=builds.library, metavar="FILE", help="your own build of either provider; sets --provider")
+    add("--stock", type=stock_root, metavar="SUITE", help="boot that Debian suite as a user has it, with nothing of ours")
     add("--nics", type=int, choices=range(1, 9), default=2, metavar="1-8", help="NICs in each guest (default: 2)")
     add("--cpus", type=int, choices=range(1, 65), metavar="1-64", help="default: 2, or the 4 that upstream's driver needs")
     add("--memory", type=memory_size, default="2G", metavar="SIZE", help="default: 2G")
@@ -78,6 +93,12 @@ def parser() -> argparse.ArgumentParser:
 def parse() -> Plan:
     options = parser()
     given = options.parse_args()
+    if given.module:
+        given.driver, given.kernel = given.module.driver, given.module.kernel
+    if given.library:
+        given.provider = given.library.provider
+    if given.stock and (given.peer or given.module or given.library):
+        options.error("--stock goes with none of --peer, --module and --library")
     stacks = [(given.driver, given.provider)] + [(peer, "ours" if peer == "ours" else "upstream") for peer in given.peer]
     drivers = {driver for driver, _ in stacks}
     if not Path("/boot/guest", given.kernel, "release").exists():
@@ -93,6 +114,9 @@ def parse() -> Plan:
     guests = [GuestPlan(number, given.kernel, driver, provider, given.cpus or (4 if driver == "upstream" else 2),
                         1 if driver == "rxe" else given.nics, given.memory, given.kvm, append)
               for number, (driver, provider) in enumerate(stacks)]
+    guests[0] = replace(guests[0], module=given.module and given.module.path, library=given.library and given.library.path)
+    if given.stock:
+        guests[0] = replace(guests[0], root=given.stock, kernel="stock", driver="none", provider="none")
     # Upstream's halves do not always set the WQE colour. Ours must.
     ours_only = all(stack in (("ours", "ours"), ("rxe", "upstream")) for stack in stacks)
     return Plan(guests, given.command, [f"--check-color={ours_only:d}", *given.set], given.timeout, given.console)

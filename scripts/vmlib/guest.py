@@ -35,19 +35,21 @@ class Guest:
 
     def start(self, stack: ExitStack, role: str, command: list[str], settings: dict[str, str], keys: Path | None) -> None:
         """The role is `shell`, `command` or `peer`."""
-        kernel = Path("/boot/guest", self.plan.kernel)
+        kernel = self.plan.root / "boot/guest" / self.plan.kernel
         columns, rows = shutil.get_terminal_size()
         settings = settings | {
             "VM_ROLE": role, "VM_CHECKOUT": os.getcwd(), "VM_GUEST": str(self.plan.number),
             "VM_KERNEL": self.plan.kernel, "VM_DRIVER": self.plan.driver, "VM_PROVIDER": self.plan.provider,
             "VM_NICS": str(self.plan.nics), "VM_TERMINAL": f"rows {rows} cols {columns}",
+            "VM_MODULE": str(self.plan.module or ""), "VM_LIBRARY": str(self.plan.library or ""),
             "TERM": os.environ.get("TERM", "dumb")}
-        servers = {"root": ["--shared-dir=/", "--readonly", "--cache=always"], "checkout": ["--shared-dir=/run/checkout"]}
+        servers = {"root": [f"--shared-dir={self.plan.root}", "--readonly", "--cache=always"],
+                   "checkout": ["--shared-dir=/run/checkout"]}
         for tag, options in servers.items():
             self._spawn(stack, f"virtiofsd-{tag}", ["/usr/libexec/virtiofsd", f"--socket-path={self.folder / tag}",
                                                     "--sandbox=none", "--no-announce-submounts", "--log-level=error",
                                                     "--inode-file-handles=never", *options])
-        image = initrd.build(self.folder, (kernel / "release").read_text().strip(), settings, command, keys)
+        image = initrd.build(self.folder, self.plan.root, (kernel / "release").read_text().strip(), settings, command, keys)
         for tag, server in zip(servers, self._processes):
             server.wait_for(self.folder / tag)
 

@@ -9,14 +9,14 @@ from pathlib import Path
 BOOT_MODULES = ["virtio_pci", "virtio_console", "virtiofs", "overlay"]
 
 
-def build(folder: Path, release: str, settings: dict[str, str], command: list[str], keys: Path | None) -> Path:
+def build(folder: Path, root: Path, release: str, settings: dict[str, str], command: list[str], keys: Path | None) -> Path:
     tree = folder / "initrd"
     for name in ("bin", "modules", "vm"):
         (tree / name).mkdir(parents=True)
     shutil.copy("/usr/bin/busybox", tree / "bin")
     shutil.copy("scripts/guest/init", tree)
 
-    plan = subprocess.check_output(["modprobe", "-S", release, "-a", "--show-depends", *BOOT_MODULES], text=True)
+    plan = subprocess.check_output(["modprobe", "-d", root, "-S", release, "-a", "--show-depends", *BOOT_MODULES], text=True)
     modules = dict.fromkeys(Path(line.split()[1]) for line in plan.splitlines() if line.startswith("insmod"))
     for order, module in enumerate(modules):
         data = module.read_bytes()
