@@ -3,7 +3,7 @@
 KERNELS := 6.1 6.12 latest
 PYTEST := scripts/toolbox pytest-3 -p no:cacheprovider --durations=5
 
-.PHONY: all demo test lint unit-tests vm-tests bench soak debug-kernel debug-tests format clean
+.PHONY: all demo test lint unit-tests vm-tests bench soak debug-kernel debug-tests packages stock-roots abi abi-baseline format clean
 # Each step uses every core by itself.
 .NOTPARALLEL:
 
@@ -27,7 +27,7 @@ unit-tests: all
 vm-tests: all
 	$(PYTEST) vm-tests
 
-soak: all
+soak: all packages stock-roots
 	$(PYTEST) vm-tests -m soak
 
 debug-kernel:
@@ -35,6 +35,19 @@ debug-kernel:
 
 debug-tests: all debug-kernel
 	IONIC_DEBUG_KERNEL=1 $(PYTEST) vm-tests
+
+packages:
+	scripts/packages
+
+stock-roots:
+	scripts/setup/stock-roots
+
+abi:
+	scripts/abi-runs
+
+abi-baseline:
+	@scripts/build user ionic
+	scripts/abi-baseline --update
 
 bench: all
 	scripts/toolbox bench/run

@@ -6,6 +6,8 @@ keyring=/usr/share/keyrings/debian-archive-keyring.gpg
 # Those that get packages. The last is the toolbox's.
 # shellcheck disable=SC2034
 suites=(bookworm trixie forky)
+# shellcheck disable=SC2034
+declare -A debian_release=([bookworm]=12 [trixie]=13 [forky]=14)
 
 fail() {
 	echo "toolbox: $*" >&2
