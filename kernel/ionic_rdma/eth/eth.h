@@ -34,6 +34,7 @@ struct ionic_eth {
 	u32 rx_length;
 	struct list_head filters;
 	int rx_mode;			/* as last set, or -1 */
+	bool unsynced;			/* a filter or the mode was refused */
 	struct work_struct sync;
 	struct work_struct restart;
 };

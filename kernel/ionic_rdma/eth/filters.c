@@ -59,7 +59,7 @@ static bool ionic_want_address(struct ionic_eth *eth, const u8 *address, u32 *ro
 /* Marks the addresses that get a filter, ours first. Returns the mode that covers the rest. */
 static u16 ionic_want_addresses(struct ionic_eth *eth)
 {
-	u32 room = min(le32_to_cpu(eth->nic->lif.unicast_filters), IONIC_MAX_ADDRESSES);
+	u32 room = clamp(le32_to_cpu(eth->nic->lif.unicast_filters), 1U, IONIC_MAX_ADDRESSES);
 	u16 mode = IONIC_RX_MODE_UNICAST | IONIC_RX_MODE_MULTICAST | IONIC_RX_MODE_BROADCAST;
 	struct net_device *netdev = eth->netdev;
 	struct netdev_hw_addr *address;
@@ -107,11 +107,16 @@ static void ionic_filter_install(struct ionic_eth *eth, struct ionic_filter *fil
 static void ionic_filter_drop(struct ionic_eth *eth, struct ionic_filter *filter)
 {
 	union ionic_cmd cmd = {};
+	int err = 0;
 
 	cmd.opcode = IONIC_CMD_RX_FILTER_DEL;
 	cmd.filter.id = cpu_to_le32(filter->id);
 	if (filter->installed && filter->has_id)
-		ionic_lifq_cmd(eth->nic, &cmd, NULL);
+		err = ionic_lifq_cmd(eth->nic, &cmd, NULL);
+	if (err && err != -ENOENT && err != -EEXIST) {
+		eth->unsynced = true;
+		return;
+	}
 	list_del(&filter->link);
 	kfree(filter);
 }
@@ -127,6 +132,7 @@ void ionic_filters_sync(struct ionic_eth *eth)
 	if (!netif_device_present(eth->netdev))
 		return;
 
+	eth->unsynced = false;
 	mode = ionic_want_addresses(eth);
 	list_for_each_entry_safe(filter, next, &eth->filters, link)
 		if (!filter->wanted)
@@ -145,6 +151,8 @@ void ionic_filters_sync(struct ionic_eth *eth)
 	cmd.rx_mode.mode = cpu_to_le16(mode);
 	if (mode != eth->rx_mode && eth->started)
 		eth->rx_mode = ionic_lifq_cmd(eth->nic, &cmd, NULL) ? -1 : mode;
+	if (full || (eth->started && eth->rx_mode < 0))
+		eth->unsynced = true;
 }
 
 /* For when the LIF is reset: the next sync installs them all again. */

@@ -5,7 +5,8 @@
 
 #include "eth/eth.h"
 
-#define IONIC_TX_TIMEOUT	(5 * HZ)
+/* Longer than a command may stall while the queue is stopped for a restart. */
+#define IONIC_TX_TIMEOUT	(10 * HZ)
 
 static int ionic_set_attr(struct ionic_nic *nic, enum ionic_lif_attr attr, const void *value,
 			  size_t size)
@@ -187,40 +188,61 @@ static int ionic_read_address(struct ionic_eth *eth)
 	return ionic_announce_address(eth->nic, eth->netdev->dev_addr);
 }
 
-static int ionic_eth_register(struct ionic_eth *eth)
+/* Takes on what this life of the firmware offers. */
+static void ionic_eth_describe(struct ionic_nic *nic)
 {
-	struct net_device *netdev = eth->netdev;
-	struct ionic_nic *nic = eth->nic;
+	struct net_device *netdev = nic->netdev;
 
+	netdev->features &= ~(NETIF_F_HW_VLAN_CTAG_TX | NETIF_F_HW_VLAN_CTAG_RX);
 	if (nic->features & IONIC_FEATURE_VLAN_INSERT)
 		netdev->features |= NETIF_F_HW_VLAN_CTAG_TX;
 	if (nic->features & IONIC_FEATURE_VLAN_STRIP)
 		netdev->features |= NETIF_F_HW_VLAN_CTAG_RX;
-	if (nic->features & IONIC_FEATURE_VLAN_FILTER)
-		netdev->features |= NETIF_F_HW_VLAN_CTAG_FILTER;
 	netdev->max_mtu = min_t(u32, le32_to_cpu(nic->lif.max_frame), U16_MAX) - VLAN_ETH_HLEN;
+}
+
+static int ionic_eth_register(struct ionic_eth *eth)
+{
+	struct net_device *netdev = eth->netdev;
+
+	if (eth->nic->features & IONIC_FEATURE_VLAN_FILTER)
+		netdev->features |= NETIF_F_HW_VLAN_CTAG_FILTER;
 	netdev->mtu = min(netdev->mtu, netdev->max_mtu);
 	netif_carrier_off(netdev);
-	return ionic_read_address(eth) ?: register_netdevice(netdev);
+	return ionic_read_address(eth) ?: ionic_set_mtu(eth->nic, netdev->mtu) ?:
+	       register_netdevice(netdev);
+}
+
+static int ionic_eth_restore(struct ionic_eth *eth)
+{
+	struct net_device *netdev = eth->netdev;
+	u32 mtu = min(netdev->mtu, netdev->max_mtu);
+	int err;
+
+	/* Attaching wakes the queue, which may still hold frames, so the rings come first. */
+	err = ionic_announce_address(eth->nic, netdev->dev_addr) ?: ionic_set_mtu(eth->nic, mtu);
+	if (!err && netif_running(netdev))
+		err = ionic_txrx_start(eth);
+	if (err)
+		return err;
+	netif_device_attach(netdev);
+	return dev_set_mtu(netdev, mtu);
 }
 
 /* Registers the netdev the first time, and restores its settings afterwards. */
 int ionic_eth_attach(struct ionic_nic *nic)
 {
-	struct net_device *netdev = nic->netdev;
-	struct ionic_eth *eth = netdev_priv(netdev);
+	struct ionic_eth *eth = netdev_priv(nic->netdev);
 	int err;
 
 	rtnl_lock();
-	err = netdev->reg_state == NETREG_REGISTERED ?
-		      ionic_announce_address(nic, netdev->dev_addr) : ionic_eth_register(eth);
-	err = err ?: ionic_set_mtu(nic, netdev->mtu);
+	ionic_eth_describe(nic);
+	eth->rx_mode = -1;
+	err = nic->netdev->reg_state == NETREG_REGISTERED ? ionic_eth_restore(eth) :
+							    ionic_eth_register(eth);
 	if (!err) {
-		/* With no carrier yet, nothing is sent before the queues exist. */
-		netif_device_attach(netdev);
-		netif_tx_disable(netdev);
 		ionic_filters_sync(eth);
-		err = ionic_reopen(eth);
+		ionic_update_carrier(eth);
 	}
 	rtnl_unlock();
 	return err;
@@ -248,6 +270,8 @@ void ionic_eth_watch(struct ionic_nic *nic)
 		ionic_txrx_nudge(eth);
 	else
 		ionic_reopen(eth);
+	if (eth->unsynced)
+		ionic_filters_sync(eth);
 	ionic_update_carrier(eth);
 	rtnl_unlock();
 }

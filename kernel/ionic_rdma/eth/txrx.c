@@ -275,6 +275,7 @@ void ionic_txrx_stop(struct ionic_eth *eth)
 		return;
 	eth->started = false;
 	napi_disable(&eth->napi);
+	netif_trans_update(eth->netdev);	/* or an idle queue would look stuck at once */
 	netif_tx_disable(eth->netdev);
 	ionic_irq_free(nic, IONIC_VECTOR_TXRX, eth);
 

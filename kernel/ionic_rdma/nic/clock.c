@@ -108,7 +108,7 @@ static int ionic_clock_get(struct ptp_clock_info *info, struct timespec64 *time,
 
 	*time = ns_to_timespec64(ionic_clock_begin(nic, bracket).nanoseconds);
 	mutex_unlock(&nic->clock.lock);
-	return 0;
+	return ionic_nic_alive(nic) ? 0 : -EIO;	/* or the ticks were not ours */
 }
 
 static int ionic_clock_set(struct ptp_clock_info *info, const struct timespec64 *time)

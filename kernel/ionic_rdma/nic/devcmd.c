@@ -1,14 +1,30 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /* Commands through the registers, for when there is no admin queue. */
 #include <linux/delay.h>
+#include <linux/module.h>
 
 #include "nic/nic.h"
 
 #define IONIC_RETRY_MS	250
 
+static unsigned int command_timeout_ms = 5000;
+module_param(command_timeout_ms, uint, 0644);
+MODULE_PARM_DESC(command_timeout_ms,
+		 "Restart the function when any other command takes this long (default 5000)");
+
+unsigned long ionic_command_deadline(void)
+{
+	return jiffies + msecs_to_jiffies(READ_ONCE(command_timeout_ms));
+}
+
+u8 ionic_fw_status(const struct ionic_nic *nic)
+{
+	return pci_channel_offline(nic->pdev) ? IONIC_FW_GONE : readb(&ionic_info(nic)->fw_status);
+}
+
 bool ionic_fw_running(const struct ionic_nic *nic, u8 *generation)
 {
-	u8 status = readb(&ionic_info(nic)->fw_status);
+	u8 status = ionic_fw_status(nic);
 
 	if (generation)
 		*generation = FIELD_GET(IONIC_FW_GENERATION, status);
@@ -28,6 +44,8 @@ int ionic_status_errno(u8 status)
 		return -EINVAL;
 	case IONIC_RC_DENIED:
 		return -EPERM;
+	case IONIC_RC_NOT_FOUND:
+		return -ENOENT;
 	case IONIC_RC_TRY_AGAIN:
 		return -EAGAIN;
 	case IONIC_RC_NO_MEMORY:
@@ -49,14 +67,22 @@ static struct ionic_devcmd_regs __iomem *ionic_devcmd_regs(struct ionic_nic *nic
 	return nic->regs + IONIC_REGS_DEVCMD;
 }
 
+/* Restarted firmware knows nothing of a command, and a device that has gone reads as all ones. */
+static bool ionic_fw_unchanged(const struct ionic_nic *nic, u8 generation)
+{
+	u8 now;
+
+	return ionic_fw_running(nic, &now) && now == generation;
+}
+
 /* Runs the command that is in the registers, and returns its status or an errno. */
-static int ionic_devcmd_attempt(struct ionic_nic *nic, unsigned long deadline)
+static int ionic_devcmd_attempt(struct ionic_nic *nic, u8 generation, unsigned long deadline)
 {
 	struct ionic_devcmd_regs __iomem *regs = ionic_devcmd_regs(nic);
 
 	writel(0, &regs->done);
 	writel(1, &regs->doorbell);
-	while (ionic_fw_running(nic, NULL)) {
+	while (ionic_fw_unchanged(nic, generation)) {
 		bool late = time_after(jiffies, deadline);
 
 		if (readl(&regs->done) & 1)
@@ -68,19 +94,23 @@ static int ionic_devcmd_attempt(struct ionic_nic *nic, unsigned long deadline)
 	return -ENXIO;
 }
 
-static int ionic_devcmd_run(struct ionic_nic *nic, const union ionic_cmd *cmd)
+/* The results are the out_size bytes at from, in the completion or the window. */
+static int ionic_devcmd_run(struct ionic_nic *nic, const union ionic_cmd *cmd, void *out,
+			    const void __iomem *from, size_t out_size)
 {
 	struct ionic_devcmd_regs __iomem *regs = ionic_devcmd_regs(nic);
-	unsigned long deadline = jiffies + IONIC_COMMAND_TIMEOUT;
+	unsigned long deadline = ionic_command_deadline();
+	u8 generation;
 	int status;
 
-	if (!ionic_fw_running(nic, NULL))
+	if (!ionic_fw_running(nic, &generation))
 		return -ENXIO;
 
 	memcpy_toio(regs->cmd, cmd, sizeof(*cmd));
 	for (;;) {
-		status = ionic_devcmd_attempt(nic, deadline);
-		if (status != IONIC_RC_TRY_AGAIN || time_after(jiffies + HZ, deadline))
+		status = ionic_devcmd_attempt(nic, generation, deadline);
+		if (status != IONIC_RC_TRY_AGAIN ||
+		    time_after(jiffies + msecs_to_jiffies(IONIC_RETRY_MS), deadline))
 			break;
 		msleep(IONIC_RETRY_MS);
 	}
@@ -89,6 +119,10 @@ static int ionic_devcmd_run(struct ionic_nic *nic, const union ionic_cmd *cmd)
 	writel(0, &regs->doorbell);
 	writeb(IONIC_CMD_NOP, regs->cmd);
 
+	if (!status && out_size)
+		memcpy_fromio(out, from, out_size);
+	if (!ionic_fw_unchanged(nic, generation))
+		status = -ENXIO;
 	if (status < 0) {
 		ionic_nic_cut_off(nic, "a device command got no answer");
 		return status;
@@ -103,9 +137,8 @@ int ionic_devcmd(struct ionic_nic *nic, const union ionic_cmd *cmd, struct ionic
 	int err;
 
 	mutex_lock(&nic->devcmd_lock);
-	err = ionic_devcmd_run(nic, cmd);
-	if (!err && comp)
-		memcpy_fromio(comp, ionic_devcmd_regs(nic)->comp, sizeof(*comp));
+	err = ionic_devcmd_run(nic, cmd, comp, ionic_devcmd_regs(nic)->comp,
+			       comp ? sizeof(*comp) : 0);
 	mutex_unlock(&nic->devcmd_lock);
 	return err;
 }
@@ -121,9 +154,7 @@ int ionic_devcmd_data(struct ionic_nic *nic, const union ionic_cmd *cmd, const v
 	/* Older firmware writes less than we read, and the rest must count as zero. */
 	memset_io(window, 0, out_size);
 	memcpy_toio(window, in, in_size);
-	err = ionic_devcmd_run(nic, cmd);
-	if (!err)
-		memcpy_fromio(out, window, out_size);
+	err = ionic_devcmd_run(nic, cmd, out, window, out_size);
 	mutex_unlock(&nic->devcmd_lock);
 	return err;
 }

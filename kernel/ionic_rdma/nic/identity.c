@@ -104,7 +104,7 @@ int ionic_identify(struct ionic_nic *nic)
 	nic->udmas = rdma->udma_shift && ids > BIT(rdma->udma_shift) ? 2 : 1;
 
 	ionic_identify_cmb(nic);
-	return 0;
+	return ionic_nic_alive(nic) ? 0 : -EIO;
 }
 
 /* A queue type that cannot be identified has version 0 and no extras. */

@@ -6,7 +6,10 @@
 #include "nic/nic.h"
 
 #define IONIC_WATCH_PERIOD	HZ
-#define IONIC_MAX_RETRY_DELAY	(64UL * HZ)
+/* While the function is down, the watch looks more often. */
+#define IONIC_RECOVERY_PERIOD	(HZ / 20)
+#define IONIC_MIN_RETRY_MS	125U
+#define IONIC_MAX_RETRY_MS	64000U
 
 bool ionic_nic_alive(const struct ionic_nic *nic)
 {
@@ -28,8 +31,8 @@ void ionic_nic_cut_off(struct ionic_nic *nic, const char *why)
 	if (!READ_ONCE(nic->broken))
 		dev_err(nic->dev, "%s\n", why);
 	WRITE_ONCE(nic->broken, true);
-	pci_clear_master(nic->pdev);
-	pci_wait_for_pending_transaction(nic->pdev);
+	ionic_pci_end_dma(nic);
+	wake_up(&nic->lifq.wait);
 	ionic_nic_look(nic);
 }
 
@@ -64,7 +67,7 @@ static int ionic_port_start(struct ionic_nic *nic)
 	cmd.port.attr = IONIC_PORT_ATTR_STATE;
 	cmd.port.value = cpu_to_le32(IONIC_PORT_ADMIN_UP);
 	ionic_devcmd(nic, &cmd, NULL);
-	return 0;
+	return ionic_nic_alive(nic) ? 0 : -EIO;
 }
 
 static int ionic_lif_start(struct ionic_nic *nic)
@@ -131,8 +134,7 @@ static void ionic_nic_stop(struct ionic_nic *nic)
 	for (i = nic->doorbells ? 0 : 1; i < ARRAY_SIZE(resets); i++)
 		if (ionic_plain_devcmd(nic, resets[i]) == -ETIMEDOUT)
 			break;
-	pci_clear_master(nic->pdev);
-	pci_wait_for_pending_transaction(nic->pdev);
+	ionic_pci_end_dma(nic);
 
 	ionic_lifq_stop(nic);
 	if (nic->doorbells)
@@ -151,7 +153,7 @@ static int ionic_nic_start(struct ionic_nic *nic)
 	WRITE_ONCE(nic->broken, false);
 
 	/* The device may still hold addresses from before, so DMA waits for the reset. */
-	pci_clear_master(nic->pdev);
+	ionic_pci_end_dma(nic);
 	err = ionic_plain_devcmd(nic, IONIC_CMD_RESET);
 	if (err)
 		return err;
@@ -172,40 +174,49 @@ static int ionic_nic_start(struct ionic_nic *nic)
 	return err;
 }
 
+/* Whether to try a recovery now. Firmware that has been away since a failure gets a new chance. */
+static bool ionic_recovery_due(struct ionic_nic *nic)
+{
+	u8 generation;
+	bool ready = (nic->running || ionic_pci_revive(nic)) && ionic_fw_running(nic, &generation);
+
+	if (!ready || generation != nic->generation)
+		nic->retry_ms = 0;
+	return ready && (!nic->retry_ms || time_after_eq(jiffies, nic->retry_at));
+}
+
 /* Brings up whatever is down. Failures are retried less and less often. */
 static void ionic_nic_recover(struct ionic_nic *nic)
 {
 	int err;
 
-	if (time_before(jiffies, nic->retry_at) || !ionic_fw_running(nic, NULL))
-		return;
+	/* RDMA did not come back by itself. It may need a full reset, or the identity was wrong. */
+	if (nic->running && nic->retry_ms)
+		ionic_nic_stop(nic);
 
 	err = (nic->running ? 0 : ionic_nic_start(nic)) ?: ionic_rdma_add(nic);
-	if (err) {
-		nic->retry_delay = clamp(2 * nic->retry_delay, 1UL * HZ, IONIC_MAX_RETRY_DELAY);
-		dev_err(nic->dev, "recovery failed (%pe); next try in %lu s\n", ERR_PTR(err),
-			nic->retry_delay / HZ);
-	} else {
-		nic->retry_delay = 0;
+	if (!err) {
+		nic->retry_ms = 0;
 		dev_info(nic->dev, "recovered\n");
+		return;
 	}
-	nic->retry_at = jiffies + nic->retry_delay;
+	nic->retry_ms = clamp(2 * nic->retry_ms, IONIC_MIN_RETRY_MS, IONIC_MAX_RETRY_MS);
+	nic->retry_at = jiffies + msecs_to_jiffies(nic->retry_ms);
+	dev_err(nic->dev, "recovery failed (%pe); next try in %u ms\n", ERR_PTR(err),
+		nic->retry_ms);
 }
 
 static void ionic_nic_check(struct ionic_nic *nic)
 {
+	if (nic->rdma && !ionic_rdma_watch(nic->rdma))
+		ionic_rdma_remove(nic);
 	if (nic->running && !ionic_nic_alive(nic)) {
 		ionic_nic_cut_off(nic, "the firmware has stopped or restarted");
 		if (nic->rdma)
 			ionic_rdma_halt(nic->rdma);
 		ionic_nic_stop(nic);
 	}
-	if (nic->rdma && !ionic_rdma_watch(nic->rdma))
-		ionic_rdma_remove(nic);
-
-	if (nic->rdma)
-		nic->retry_at = jiffies;
-	else
+	if (!nic->rdma && ionic_recovery_due(nic))
 		ionic_nic_recover(nic);
 
 	if (nic->running) {
@@ -215,6 +226,15 @@ static void ionic_nic_check(struct ionic_nic *nic)
 	}
 }
 
+static unsigned long ionic_watch_delay(const struct ionic_nic *nic)
+{
+	if (!nic->running)
+		return IONIC_RECOVERY_PERIOD;
+	if (nic->rdma)
+		return IONIC_WATCH_PERIOD;
+	return min_t(unsigned long, msecs_to_jiffies(nic->retry_ms), IONIC_WATCH_PERIOD);
+}
+
 static void ionic_nic_watch(struct work_struct *work)
 {
 	struct ionic_nic *nic = container_of(work, struct ionic_nic, watch.work);
@@ -222,7 +242,7 @@ static void ionic_nic_watch(struct work_struct *work)
 	mutex_lock(&nic->lifecycle);
 	if (nic->wanted) {
 		ionic_nic_check(nic);
-		queue_delayed_work(system_long_wq, &nic->watch, IONIC_WATCH_PERIOD);
+		queue_delayed_work(system_long_wq, &nic->watch, ionic_watch_delay(nic));
 	}
 	mutex_unlock(&nic->lifecycle);
 }
@@ -242,7 +262,7 @@ void ionic_nic_resume(struct ionic_nic *nic)
 {
 	mutex_lock(&nic->lifecycle);
 	nic->wanted = true;
-	nic->retry_at = jiffies;
+	nic->retry_ms = 0;
 	mutex_unlock(&nic->lifecycle);
 	ionic_nic_look(nic);
 }
@@ -265,7 +285,7 @@ void ionic_nic_down(struct ionic_nic *nic, bool abruptly)
 {
 	mutex_lock(&nic->lifecycle);
 	nic->wanted = false;
-	if (nic->rdma && abruptly)
+	if (nic->rdma && (abruptly || !ionic_nic_alive(nic)))
 		ionic_rdma_halt(nic->rdma);
 	if (nic->running)
 		ionic_nic_stop(nic);

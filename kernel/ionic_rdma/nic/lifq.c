@@ -45,17 +45,18 @@ static irqreturn_t ionic_lifq_interrupt(int irq, void *data)
 
 static int ionic_lifq_wait(struct ionic_nic *nic)
 {
-	unsigned long deadline = jiffies + IONIC_COMMAND_TIMEOUT;
+	unsigned long deadline = ionic_command_deadline();
 	struct ionic_lifq *lifq = &nic->lifq;
 
 	do {
 		/* Some ASICs miss doorbells, and a repeated one is harmless. */
 		ionic_ring_publish(&lifq->commands);
-		if (wait_event_timeout(lifq->wait, ionic_comp_ready(&lifq->comps),
+		if (wait_event_timeout(lifq->wait,
+				       ionic_comp_ready(&lifq->comps) || READ_ONCE(nic->broken),
 				       IONIC_COMMAND_SLICE))
-			return 0;
+			break;
 	} while (ionic_nic_alive(nic) && time_before(jiffies, deadline));
-	return -ETIMEDOUT;
+	return ionic_comp_ready(&lifq->comps) ? 0 : -ETIMEDOUT;
 }
 
 static int ionic_lifq_run(struct ionic_nic *nic, const union ionic_cmd *cmd,

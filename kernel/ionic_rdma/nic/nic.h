@@ -22,7 +22,6 @@
 #include "ionic-queues.h"
 #include "ring.h"
 
-#define IONIC_COMMAND_TIMEOUT	(5 * HZ)
 /* How often a sleeping waiter looks whether the firmware is still there. */
 #define IONIC_COMMAND_SLICE	(HZ / 10)
 #define IONIC_MAX_EQS		32
@@ -55,6 +54,7 @@ struct ionic_nic {
 	struct pci_dev *pdev;
 	struct device *dev;
 	struct resource *bars[IONIC_BAR_COUNT];
+	struct pci_saved_state *config;	/* as probe found it */
 	void __iomem *regs;
 	struct mutex devcmd_lock;	/* the devcmd registers and their window */
 
@@ -84,8 +84,8 @@ struct ionic_nic {
 	struct delayed_work watch;
 	bool wanted;
 	bool running;
+	u32 retry_ms;			/* the wait after the last failed recovery, or 0 */
 	unsigned long retry_at;
-	unsigned long retry_delay;
 	struct ionic_rdma *rdma;
 	char rdma_name[IB_DEVICE_NAME_MAX];
 	u64 rdma_net_cookie;
@@ -117,7 +117,13 @@ static inline bool ionic_comp_ready(const struct ionic_ring *ring)
 	return true;
 }
 
+/* pci.c */
+void ionic_pci_end_dma(struct ionic_nic *nic);
+bool ionic_pci_revive(struct ionic_nic *nic);
+
 /* devcmd.c */
+unsigned long ionic_command_deadline(void);
+u8 ionic_fw_status(const struct ionic_nic *nic);
 bool ionic_fw_running(const struct ionic_nic *nic, u8 *generation);
 int ionic_status_errno(u8 status);
 int ionic_devcmd(struct ionic_nic *nic, const union ionic_cmd *cmd, struct ionic_comp *comp);

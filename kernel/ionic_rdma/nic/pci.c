@@ -31,6 +31,9 @@ static int ionic_map_bars(struct ionic_nic *nic)
 
 	if (readl(&ionic_info(nic)->signature) != IONIC_SIGNATURE)
 		return dev_err_probe(nic->dev, -ENODEV, "the registers have no signature\n");
+
+	/* An earlier kernel may have left it on, and the saved configuration must not have it. */
+	ionic_pci_end_dma(nic);
 	return 0;
 }
 
@@ -52,6 +55,54 @@ static int ionic_alloc_pages(struct ionic_nic *nic)
 	/* A mapping holds its own reference, and so may outlive the driver. */
 	nic->clock.page = (void *)devm_get_free_pages(nic->dev, GFP_KERNEL | __GFP_ZERO, 0);
 	return nic->port_info && nic->lif_info && nic->clock.page ? 0 : -ENOMEM;
+}
+
+static void ionic_free_config(void *config)
+{
+	kfree(config);
+}
+
+/* A copy of our own, since the core's may be taken while the function is away. */
+static int ionic_save_config(struct ionic_nic *nic)
+{
+	int err = pci_save_state(nic->pdev);
+
+	if (err)
+		return err;
+	nic->config = pci_store_saved_state(nic->pdev);
+	return nic->config ? devm_add_action_or_reset(nic->dev, ionic_free_config, nic->config) :
+			     -ENOMEM;
+}
+
+static bool ionic_pci_answers(struct ionic_nic *nic, u16 *command)
+{
+	return !pci_read_config_word(nic->pdev, PCI_COMMAND, command) &&
+	       !PCI_POSSIBLE_ERROR(*command);
+}
+
+/* A function that does not answer is off the bus, and comes back with bus mastering off. */
+void ionic_pci_end_dma(struct ionic_nic *nic)
+{
+	u16 command;
+
+	if (!ionic_pci_answers(nic, &command))
+		return;
+	pci_clear_master(nic->pdev);
+	pci_wait_for_pending_transaction(nic->pdev);
+}
+
+/* Whether a stopped function is there. After a reset or a lost link, it gets its BARs back. */
+bool ionic_pci_revive(struct ionic_nic *nic)
+{
+	u16 command;
+
+	if (pci_channel_offline(nic->pdev) || !ionic_pci_answers(nic, &command))
+		return false;
+	if (!(command & PCI_COMMAND_MEMORY) || ionic_fw_status(nic) == IONIC_FW_GONE) {
+		pci_load_saved_state(nic->pdev, nic->config);
+		pci_restore_state(nic->pdev);
+	}
+	return true;
 }
 
 static bool ionic_is_model(struct pci_dev *pdev)
@@ -88,6 +139,7 @@ static int ionic_probe(struct pci_dev *pdev, const struct pci_device_id *id)
 	err = pcim_enable_device(pdev) ?:
 	      ionic_set_dma_limits(nic->dev) ?:
 	      ionic_map_bars(nic) ?:
+	      ionic_save_config(nic) ?:
 	      ionic_alloc_pages(nic) ?:
 	      ionic_eth_create(nic);
 	if (err)
@@ -105,15 +157,41 @@ static void ionic_quiesce(struct pci_dev *pdev)
 	ionic_nic_down(pci_get_drvdata(pdev), true);
 }
 
-static void ionic_reset_done(struct pci_dev *pdev)
+static void ionic_restart(struct pci_dev *pdev)
 {
 	ionic_nic_resume(pci_get_drvdata(pdev));
 }
 
+/* A process can cause an error that leaves the link working, so that one resets nothing. */
+static pci_ers_result_t ionic_error_detected(struct pci_dev *pdev, pci_channel_state_t state)
+{
+	if (state == pci_channel_io_normal)
+		return PCI_ERS_RESULT_CAN_RECOVER;
+	ionic_quiesce(pdev);
+	return state == pci_channel_io_frozen ? PCI_ERS_RESULT_NEED_RESET :
+						PCI_ERS_RESULT_DISCONNECT;
+}
+
 static const struct pci_error_handlers ionic_error_handlers = {
+	.error_detected = ionic_error_detected,
+	.resume = ionic_restart,
 	.reset_prepare = ionic_quiesce,
-	.reset_done = ionic_reset_done,
+	.reset_done = ionic_restart,
 };
+
+static int ionic_suspend(struct device *dev)
+{
+	ionic_quiesce(to_pci_dev(dev));
+	return 0;
+}
+
+static int ionic_wake(struct device *dev)
+{
+	ionic_restart(to_pci_dev(dev));
+	return 0;
+}
+
+static DEFINE_SIMPLE_DEV_PM_OPS(ionic_sleep_ops, ionic_suspend, ionic_wake);
 
 /* With no MODULE_DEVICE_TABLE, we never race the in-tree driver for a port at boot. */
 static const struct pci_device_id ionic_ids[] = {
@@ -129,6 +207,7 @@ static struct pci_driver ionic_driver = {
 	.remove = ionic_remove,
 	.shutdown = ionic_quiesce,
 	.err_handler = &ionic_error_handlers,
+	.driver.pm = pm_sleep_ptr(&ionic_sleep_ops),
 };
 
 static bool take_unbound = true;
