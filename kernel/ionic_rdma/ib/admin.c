@@ -25,7 +25,9 @@ static void ionic_admin_complete(struct ionic_rdma *dev, const struct ionic_cqe 
 	u32 slot = admin->aq.tail & admin->aq.mask;
 	struct ionic_command *command = admin->pending[slot].command;
 
+	/* An error without a cause may be a success, whose memory the caller must not free. */
 	if (FIELD_GET(IONIC_CQE_TYPE, control) != IONIC_CQE_ADMIN ||
+	    ((control & IONIC_CQE_ERROR) && value == IONIC_ADMIN_OK) ||
 	    FIELD_GET(IONIC_CQE_QID, control) != admin->aq.id ||
 	    be16_to_cpu(cqe->admin.index) != slot || !ionic_ring_used(&admin->aq)) {
 		ibdev_warn_ratelimited(&dev->ibdev, "stray admin completion %#x\n", control);
@@ -33,7 +35,7 @@ static void ionic_admin_complete(struct ionic_rdma *dev, const struct ionic_cqe 
 	}
 
 	if (command && (control & IONIC_CQE_ERROR))
-		command->status = value ?: IONIC_ADMIN_BAD_COMMAND;
+		command->status = value;
 	else if (command)
 		command->reply_size = value;
 	admin->aq.tail += admin->pending[slot].slots;
@@ -98,6 +100,8 @@ void ionic_admin_watch(struct ionic_rdma *dev)
 {
 	unsigned long timeout = msecs_to_jiffies(READ_ONCE(admin_timeout_ms));
 	struct ionic_admin *admin = &dev->admin;
+	/* First, since this read also brings in the completions that are under way. */
+	bool alive = ionic_nic_alive(dev->nic);
 	bool busy, stuck;
 
 	spin_lock_irq(&admin->lock);
@@ -112,7 +116,7 @@ void ionic_admin_watch(struct ionic_rdma *dev)
 
 	if (stuck)
 		dev_err(dev->nic->dev, "an RDMA admin command timed out\n");
-	if (stuck || (busy && !ionic_nic_alive(dev->nic)))
+	if (stuck || (busy && !alive))
 		ionic_rdma_halt(dev);
 }
 

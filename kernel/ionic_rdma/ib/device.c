@@ -60,8 +60,10 @@ void ionic_rdma_halt(struct ionic_rdma *dev)
 		WRITE_ONCE(dev->halted, true);
 
 		xa_lock(&dev->qps);
-		xa_for_each(&dev->qps, id, qp)
+		xa_for_each(&dev->qps, id, qp) {
 			ionic_qp_enter(qp, IB_QPS_ERR);
+			dev->flushed_consumers |= id != IONIC_GSI_QP && ionic_in_kernel(&qp->sq);
+		}
 		xa_unlock(&dev->qps);
 
 		if (dev->registered)
@@ -75,6 +77,10 @@ void ionic_rdma_halt(struct ionic_rdma *dev)
 bool ionic_rdma_watch(struct ionic_rdma *dev)
 {
 	ionic_admin_watch(dev);
+	if (READ_ONCE(dev->gsi_lost) && !READ_ONCE(dev->halted)) {
+		dev_err(dev->nic->dev, "the GSI QP got a completion that makes no sense\n");
+		ionic_rdma_halt(dev);
+	}
 	return !READ_ONCE(dev->halted);
 }
 
@@ -82,8 +88,9 @@ static u64 ionic_page_sizes(const struct ionic_rdma_identity *identity)
 {
 	u64 sizes = le64_to_cpu(identity->page_sizes) & GENMASK_ULL(31, ilog2(SZ_4K));
 
-	return identity->version >= 2 && identity->minor_version >= 1 && sizes ?
-		       sizes : IONIC_DEFAULT_PAGE_SIZES;
+	/* A list without a size for the host's own pages cannot be meant: rings need one. */
+	return identity->version >= 2 && identity->minor_version >= 1 &&
+	       (sizes & (2 * PAGE_SIZE - 1)) ? sizes : IONIC_DEFAULT_PAGE_SIZES;
 }
 
 static bool ionic_offers_srqs(const struct ionic_rdma_identity *identity)
@@ -312,11 +319,28 @@ int ionic_rdma_add(struct ionic_nic *nic)
 	      ionic_counters_init(dev) ?:
 	      (READ_ONCE(dev->halted) ? -EIO : 0) ?:
 	      ionic_register(dev);
-	if (err)
+	if (err) {
 		ionic_rdma_free(dev);
-	else
-		nic->rdma = dev;
-	return err;
+		return err;
+	}
+	nic->rdma = dev;
+
+	/* ib_core carries on if it cannot set up the GSI QP, but then nobody could connect. */
+	if (xa_load(&dev->qps, IONIC_GSI_QP) && !READ_ONCE(dev->halted))
+		return 0;
+	dev_err(nic->dev, "cannot set up the GSI QP\n");
+	ionic_rdma_remove(nic);
+	return -EIO;
+}
+
+static bool ionic_flushed_consumers(struct ionic_rdma *dev)
+{
+	bool flushed;
+
+	mutex_lock(&dev->halt_lock);
+	flushed = dev->flushed_consumers;
+	mutex_unlock(&dev->halt_lock);
+	return flushed;
 }
 
 /* Consumers are told first, and destroy their objects while the device still works. */
@@ -327,7 +351,7 @@ void ionic_rdma_remove(struct ionic_nic *nic)
 	if (!dev)
 		return;
 	/* Removed before it has seen the flushes, NVMe waits a minute for a goodbye. */
-	if (READ_ONCE(dev->halted))
+	if (ionic_flushed_consumers(dev))
 		msleep(IONIC_FATAL_GRACE_MS);
 
 	ionic_remember_name(dev);

@@ -15,7 +15,9 @@ static void ionic_cq_event(struct ionic_rdma *dev, u32 id, u32 code)
 		if (id == READ_ONCE(dev->admin.cq.ring.id))
 			ionic_admin_notify(dev);
 	} else if (code == IONIC_EVENT_CQ_NOTIFY) {
-		ionic_cq_notify(cq);
+		/* A kernel consumer's handler is ready only once it has asked. */
+		if (cq->ibcq.uobject || READ_ONCE(cq->armed))
+			ionic_cq_notify(cq);
 	} else if (code == IONIC_EVENT_CQ_ERROR && cq->ibcq.event_handler) {
 		event.element.cq = &cq->ibcq;
 		cq->ibcq.event_handler(&event, cq->ibcq.cq_context);

@@ -2,7 +2,7 @@
 /*
  * Polling and arming for kernel consumers. A receive CQE becomes a completion at
  * once. A send CQE only marks requests as finished, and they leave in ring order.
- * A CQE that makes no sense is consumed and dropped, so it blocks nobody.
+ * A CQE that makes no sense is consumed and dropped, so it blocks no other queue.
  */
 #include <linux/if_vlan.h>
 
@@ -171,21 +171,23 @@ static bool ionic_take_receive(struct ionic_wq *rq, const struct ionic_cqe *cqe,
 	struct ionic_request *request = ionic_named_request(rq, cqe->recv.index_time);
 	u32 operation = FIELD_GET(IONIC_RECV_OPERATION, be32_to_cpu(cqe->recv.source));
 	u32 length = be32_to_cpu(cqe->status_or_length);
+	bool connected = rq->qp->ibqp.qp_type == IB_QPT_RC;
+	bool written = connected && operation == IONIC_RECV_WRITE_IMM;
 	struct ib_wc *wc;
 
 	if (!request)
 		return false;
 	ionic_finish(request, cqe);
-	if (!request->status && operation > IONIC_RECV_WRITE_IMM)
+	if (!request->status && !written && operation > IONIC_RECV_SEND_IMM)
 		request->status = IB_WC_GENERAL_ERR;
-	if (!request->status && operation != IONIC_RECV_WRITE_IMM && length > request->length)
+	if (!request->status && !written && length > request->length)
 		request->status = IB_WC_LOC_LEN_ERR;
 
 	request->state = IONIC_REPORTED;
 	wc = ionic_report(rq, request, harvest);
 	if (request->status) {
 		ionic_wq_begin_flush(rq);
-		return true;
+		return request->vendor_err && request->vendor_err <= IONIC_STATUS_BAD_SGL;
 	}
 
 	wc->byte_len = length;
@@ -196,9 +198,9 @@ static bool ionic_take_receive(struct ionic_wq *rq, const struct ionic_cqe *cqe,
 		wc->wc_flags = IB_WC_WITH_IMM;
 		wc->ex.imm_data = cqe->recv.operand;
 	}
-	if (operation == IONIC_RECV_WRITE_IMM)
+	if (written)
 		wc->opcode = IB_WC_RECV_RDMA_WITH_IMM;
-	if (rq->qp->ibqp.qp_type != IB_QPT_RC)
+	if (!connected)
 		ionic_describe_sender(wc, &cqe->recv);
 	return true;
 }
@@ -219,26 +221,50 @@ static bool ionic_take(struct ionic_wq *wq, const struct ionic_cqe *cqe, enum io
 				       ionic_take_receive(wq, cqe, harvest);
 }
 
-static void ionic_dispatch(struct ionic_cq *cq, const struct ionic_cqe *cqe,
+static bool ionic_serves_gsi(struct ionic_cq *cq)
+{
+	return xa_load(&cq->qps, IONIC_GSI_QP);
+}
+
+/*
+ * Nonsense may have taken a completion's place. Other consumers time out and connect
+ * again, but they need the GSI QP for that, and ib_core cannot repair it.
+ */
+static void ionic_note_nonsense(struct ionic_cq *cq)
+{
+	struct ionic_rdma *dev = to_ionic(cq->ibcq.device);
+
+	atomic64_inc(&dev->bad_cqes);
+	if (ionic_serves_gsi(cq)) {
+		WRITE_ONCE(dev->gsi_lost, true);
+		ionic_nic_look(dev->nic);
+	}
+}
+
+/* Returns whether the CQE made sense. */
+static bool ionic_dispatch(struct ionic_cq *cq, const struct ionic_cqe *cqe,
 			   struct ionic_harvest *harvest)
 {
 	u32 control = be32_to_cpu(cqe->control);
 	enum ionic_cqe_type type = FIELD_GET(IONIC_CQE_TYPE, control);
-	struct ionic_qp *qp = xa_load(&cq->qps, FIELD_GET(IONIC_CQE_QID, control));
+	u32 id = FIELD_GET(IONIC_CQE_QID, control);
+	struct ionic_qp *qp = xa_load(&cq->qps, id);
 	struct ionic_wq *wq;
-	bool sensible = false;
+	bool sensible;
 
+	/* Its queue was reset, or its QP is being destroyed. The GSI QP shares its CQ with none. */
 	if (!qp)
-		return;
+		return !ionic_serves_gsi(cq) ||
+		       (id == FIELD_MAX(IONIC_CQE_QID) && type <= IONIC_CQE_NPG);
 	wq = type == IONIC_CQE_RECV ? &qp->rq : &qp->sq;
-	if (wq->cq == cq && ionic_in_kernel(wq)) {
-		spin_lock(&wq->lock);
-		sensible = wq->flushing || ionic_take(wq, cqe, type, harvest);
-		ionic_release_requests(wq, harvest);
-		spin_unlock(&wq->lock);
-	}
-	if (!sensible)
-		atomic64_inc(&qp->dev->bad_cqes);
+	if (wq->cq != cq || !ionic_in_kernel(wq))
+		return false;
+
+	spin_lock(&wq->lock);
+	sensible = wq->flushing || ionic_take(wq, cqe, type, harvest);
+	ionic_release_requests(wq, harvest);
+	spin_unlock(&wq->lock);
+	return sensible;
 }
 
 static bool ionic_next_cqe(struct ionic_cq *cq, struct ionic_cqe *cqe)
@@ -281,14 +307,17 @@ static int ionic_poll_cq(struct ib_cq *ibcq, int count, struct ib_wc *wc)
 {
 	struct ionic_harvest harvest = { wc, wc + max(count, 0) };
 	struct ionic_cq *cq = to_ionic_cq(ibcq);
+	/* All that the rings can hold. A device that writes on regardless must not keep us here. */
+	u32 budget = IONIC_MAX_UDMAS * (cq->rings[0].ring.mask + 1);
 	struct ionic_cqe cqe;
 	unsigned long flags;
 	int udma;
 
 	spin_lock_irqsave(&cq->lock, flags);
 	ionic_release_queues(cq, false, &harvest);
-	while (harvest.next != harvest.end && ionic_next_cqe(cq, &cqe))
-		ionic_dispatch(cq, &cqe, &harvest);
+	while (harvest.next != harvest.end && budget-- && ionic_next_cqe(cq, &cqe))
+		if (!ionic_dispatch(cq, &cqe, &harvest))
+			ionic_note_nonsense(cq);
 	if (harvest.next != harvest.end)
 		ionic_release_queues(cq, true, &harvest);
 

@@ -251,30 +251,39 @@ void ionic_sq_release(struct work_struct *work)
 	spin_unlock_irq(&qp->sq.lock);
 }
 
+/* Ends a post that found the head at start: drops the lock, and gets the new requests going. */
+static void ionic_post_end(struct ionic_wq *wq, u32 start, enum ib_qp_state state,
+			   unsigned long flags)
+	__releases(&wq->lock)
+{
+	struct ionic_qp *qp = wq->qp;
+	bool flushing = wq->flushing;
+
+	if (wq == &qp->sq && qp->held)
+		queue_work(qp->dev->wq, &qp->release);
+	else if (wq->ring.head != start && state != IB_QPS_ERR)
+		ionic_ring_publish(&wq->ring);
+	spin_unlock_irqrestore(&wq->lock, flags);
+
+	if (flushing)
+		ionic_wq_kick(wq);
+}
+
 static int ionic_post_send(struct ib_qp *ibqp, const struct ib_send_wr *wr,
 			   const struct ib_send_wr **bad)
 {
 	struct ionic_qp *qp = to_ionic_qp(ibqp);
-	const struct ib_send_wr *first = wr;
-	struct ionic_wq *sq = &qp->sq;
 	enum ib_qp_state state;
 	unsigned long flags;
-	bool flushing;
 	int err = 0;
+	u32 start;
 
-	spin_lock_irqsave(&sq->lock, flags);
+	spin_lock_irqsave(&qp->sq.lock, flags);
 	state = READ_ONCE(qp->state);
+	start = qp->sq.ring.head;
 	while (wr && !(err = ionic_add_send(qp, wr, state)))
 		wr = wr->next;
-	if (qp->held)
-		queue_work(qp->dev->wq, &qp->release);
-	else if (wr != first && state != IB_QPS_ERR)
-		ionic_ring_publish(&sq->ring);
-	flushing = sq->flushing;
-	spin_unlock_irqrestore(&sq->lock, flags);
-
-	if (flushing)
-		ionic_wq_kick(sq);
+	ionic_post_end(&qp->sq, start, state, flags);
 	if (err)
 		*bad = wr;
 	return err;
@@ -304,24 +313,17 @@ static int ionic_post_recv(struct ib_qp *ibqp, const struct ib_recv_wr *wr,
 			   const struct ib_recv_wr **bad)
 {
 	struct ionic_qp *qp = to_ionic_qp(ibqp);
-	const struct ib_recv_wr *first = wr;
-	struct ionic_wq *rq = &qp->rq;
 	enum ib_qp_state state;
 	unsigned long flags;
-	bool flushing;
 	int err = 0;
+	u32 start;
 
-	spin_lock_irqsave(&rq->lock, flags);
+	spin_lock_irqsave(&qp->rq.lock, flags);
 	state = READ_ONCE(qp->state);
-	while (wr && !(err = ionic_add_receive(rq, wr, state)))
+	start = qp->rq.ring.head;
+	while (wr && !(err = ionic_add_receive(&qp->rq, wr, state)))
 		wr = wr->next;
-	if (wr != first && state != IB_QPS_ERR)
-		ionic_ring_publish(&rq->ring);
-	flushing = rq->flushing;
-	spin_unlock_irqrestore(&rq->lock, flags);
-
-	if (flushing)
-		ionic_wq_kick(rq);
+	ionic_post_end(&qp->rq, start, state, flags);
 	if (err)
 		*bad = wr;
 	return err;

@@ -51,9 +51,11 @@ struct ionic_rdma {
 	struct notifier_block netdev_notifier;
 	enum ib_port_state port_state;
 
-	struct mutex halt_lock;		/* the two flags */
+	struct mutex halt_lock;		/* the three flags */
 	bool registered;
 	bool halted;
+	bool flushed_consumers;		/* the halt hit kernel QPs other than the GSI QP */
+	bool gsi_lost;			/* set from any context; asks for a halt */
 
 	struct ionic_admin admin;
 	struct ionic_eq eqs[IONIC_MAX_EQS];
