@@ -34,3 +34,4 @@ add_executable(allreduce programs/allreduce.cpp)
 target_link_libraries(allreduce PRIVATE PkgConfig::MPI)
 
 add_subdirectory(driver)
+add_subdirectory(recovery)

@@ -89,7 +89,7 @@ std::string model::objects() {
     return all;
 }
 
-void model::command(const std::string& words) { ask(words); }
+std::string model::command(const std::string& words) { return ask(words).dump(); }
 
 bool on_our_driver() { return access("/sys/module/ionic_rdma_pci", F_OK) == 0; }
 

@@ -37,7 +37,8 @@ uint64_t counter(unsigned nic, const std::string& name);
 uint64_t page_table_entries(unsigned nic);
 // How many objects of each kind each NIC holds.
 std::string objects();
-void command(const std::string& words);
+// Returns the answer, in JSON.
+std::string command(const std::string& words);
 
 }  // namespace model
 

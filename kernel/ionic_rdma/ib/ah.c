@@ -129,12 +129,15 @@ static int ionic_ah_install(struct ionic_rdma *dev, struct ionic_ah *ah,
 			    ionic_admin_run(dev, &command);
 }
 
-/* A handle has no memory that the device could touch, so a refusal does no harm. */
+/* A handle that nobody waited for may not exist. Any other must go, or its id is spoilt. */
 static void ionic_ah_remove(struct ionic_rdma *dev, u32 id)
 {
 	struct ionic_admin_destroy destroy = { .id = cpu_to_le32(id) };
+	struct ionic_command command = IONIC_COMMAND(IONIC_ADMIN_DESTROY_AH, destroy);
 
-	ionic_admin_run(dev, &IONIC_COMMAND(IONIC_ADMIN_DESTROY_AH, destroy));
+	ionic_admin_run(dev, &command);
+	if (command.status && command.status != IONIC_ADMIN_BAD_INDEX)
+		ionic_admin_destroy(dev, IONIC_ADMIN_DESTROY_AH, id);
 	ionic_id_put(&dev->ah_ids, id);
 }
 

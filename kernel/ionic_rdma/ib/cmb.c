@@ -11,14 +11,14 @@
 /* A larger queue gets controller memory only if it insists. */
 #define IONIC_CMB_FAIR_SHARE	SZ_64K
 
-/* Returns the region's length in pages, or 0 if it is not all within the BAR. */
+/* Returns the region's length in pages, or 0 if it is empty or not all within the BAR. */
 static u32 ionic_cmb_window(struct ionic_rdma *dev, const struct ionic_cmb_region *region)
 {
 	const struct resource *bar = dev->nic->bars[IONIC_BAR_CMB];
 	u64 start = (u64)le32_to_cpu(region->start) * IONIC_CMB_UNIT;
 	u64 length = (u64)le32_to_cpu(region->length) * IONIC_CMB_UNIT;
 
-	if (region->kind >= IONIC_CMB_KINDS || start + length > resource_size(bar))
+	if (region->kind >= IONIC_CMB_KINDS || !length || start + length > resource_size(bar))
 		return 0;
 	dev->cmb.windows[region->kind] = bar->start + start;
 	return min_t(u64, length, SZ_4G) >> PAGE_SHIFT;

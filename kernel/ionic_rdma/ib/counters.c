@@ -74,17 +74,19 @@ static bool ionic_counter_usable(const struct ionic_counters *counters,
 	return true;
 }
 
-/* Appends to the list, and returns how many. A refusal only leaves those counters out. */
+/* Appends to the list, and returns how many. A second refusal only leaves those counters out. */
 static u32 ionic_learn_counters(struct ionic_rdma *dev, enum ionic_admin_opcode opcode,
 				const char *prefix, u32 first)
 {
 	struct ionic_counters *counters = &dev->counters;
 	struct ionic_ring *reply = ionic_reply_get(dev);
 	const struct ionic_stat_header *headers = reply->base;
-	u32 offered = ionic_fetch(dev, reply, opcode, 0) ? 0 : IONIC_MAX_COUNTERS;
+	int err = ionic_fetch(dev, reply, opcode, 0);
 	u32 i, end = first;
 
-	for (i = 0; i < offered; i++) {
+	if (err)
+		err = ionic_fetch(dev, reply, opcode, 0);
+	for (i = 0; i < IONIC_MAX_COUNTERS && !err; i++) {
 		u32 type_offset = be32_to_cpu(headers[i].type_offset);
 		struct ionic_counter *counter = &counters->list[end];
 

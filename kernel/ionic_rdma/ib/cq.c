@@ -93,7 +93,7 @@ static int ionic_cq_ring_create(struct ionic_rdma *dev, struct ionic_cq *cq, u32
 	ionic_bind_doorbell(dev->nic, &cq->rings[udma].ring, dev->identity->cq.qtype, id);
 
 	err = ionic_cq_ring_map(dev, cq, udma, desc) ?:
-	      xa_insert(&dev->cqs, id, cq, GFP_KERNEL) ?:
+	      xa_reserve(&dev->cqs, id, GFP_KERNEL) ?:
 	      ionic_cq_ring_install(dev, cq, udma, vector, ctx);
 	if (err) {
 		ionic_cq_ring_free(dev, cq, udma);
@@ -158,9 +158,16 @@ static int ionic_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *att
 	response.udma_mask = cq->udma_mask;
 	if (!err && udata)
 		err = ionic_write_response(udata, &response, sizeof(response));
-	if (err)
+	if (err) {
 		ionic_destroy_cq(ibcq, udata);
-	return err;
+		return err;
+	}
+
+	/* Only now, since ib_core takes back no event after a failure. */
+	for (udma = 0; udma < IONIC_MAX_UDMAS; udma++)
+		if (cq->udma_mask & BIT(udma))
+			xa_store(&dev->cqs, cq->rings[udma].ring.id, cq, GFP_KERNEL);
+	return 0;
 }
 
 const struct ib_device_ops ionic_cq_ops = {

@@ -268,8 +268,7 @@ static int ionic_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *attr, str
 	err = ionic_qp_add_queue(qp, &qp->sq, identity->sq.qtype, plan.ctx, &plan.sq);
 	if (!err && !attr->srq)
 		err = ionic_qp_add_queue(qp, &qp->rq, identity->rq.qtype, plan.ctx, &plan.rq);
-	err = err ?: xa_err(xa_store(&dev->qps, qp->id, qp, GFP_KERNEL)) ?:
-		     ionic_qp_install(qp, &plan);
+	err = err ?: xa_reserve(&dev->qps, qp->id, GFP_KERNEL) ?: ionic_qp_install(qp, &plan);
 	if (err) {
 		ionic_qp_free(dev, qp);
 		return err;
@@ -281,6 +280,8 @@ static int ionic_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *attr, str
 	err = udata ? ionic_qp_respond(qp, udata) : 0;
 	if (err)
 		ionic_destroy_qp(ibqp, udata);
+	else	/* only now, since ib_core takes back no event after a failure */
+		xa_store(&dev->qps, qp->id, qp, GFP_KERNEL);
 	return err;
 }
 

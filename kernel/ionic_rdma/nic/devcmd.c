@@ -158,3 +158,15 @@ int ionic_devcmd_data(struct ionic_nic *nic, const union ionic_cmd *cmd, const v
 	mutex_unlock(&nic->devcmd_lock);
 	return err;
 }
+
+/*
+ * For a command that we can do without. It gets a second try, since a refusal costs a
+ * feature until the next start. Fails only if the firmware no longer answers.
+ */
+int ionic_devcmd_optional(struct ionic_nic *nic, const union ionic_cmd *cmd, void *out,
+			  size_t out_size)
+{
+	if (ionic_devcmd_data(nic, cmd, NULL, 0, out, out_size) && ionic_nic_alive(nic))
+		ionic_devcmd_data(nic, cmd, NULL, 0, out, out_size);
+	return ionic_nic_alive(nic) ? 0 : -EIO;
+}

@@ -31,22 +31,22 @@ static int ionic_identify_lif(struct ionic_nic *nic)
 }
 
 /* Without the command, the whole BAR is plain memory. If it fails, we do without a CMB. */
-static void ionic_identify_cmb(struct ionic_nic *nic)
+static int ionic_identify_cmb(struct ionic_nic *nic)
 {
 	struct resource *bar = nic->bars[IONIC_BAR_CMB];
 	union ionic_cmd cmd = {};
 
 	memset(&nic->cmb, 0, sizeof(nic->cmb));
 	if (!bar)
-		return;
+		return 0;
 
 	if (le64_to_cpu(nic->identity.capabilities) & IONIC_DEVICE_CAP_DISCOVER_CMB) {
 		cmd.opcode = IONIC_CMD_DISCOVER_CMB;
-		ionic_devcmd_data(nic, &cmd, NULL, 0, &nic->cmb, sizeof(nic->cmb));
-	} else {
-		nic->cmb.count = cpu_to_le32(1);
-		nic->cmb.regions[0].length = cpu_to_le32(resource_size(bar) / IONIC_CMB_UNIT);
+		return ionic_devcmd_optional(nic, &cmd, &nic->cmb, sizeof(nic->cmb));
 	}
+	nic->cmb.count = cpu_to_le32(1);
+	nic->cmb.regions[0].length = cpu_to_le32(resource_size(bar) / IONIC_CMB_UNIT);
+	return 0;
 }
 
 static bool ionic_range_fits(const struct ionic_queue_range *range, u32 least)
@@ -103,8 +103,7 @@ int ionic_identify(struct ionic_nic *nic)
 	ids = min(le32_to_cpu(rdma->sq.count), le32_to_cpu(rdma->cq.count));
 	nic->udmas = rdma->udma_shift && ids > BIT(rdma->udma_shift) ? 2 : 1;
 
-	ionic_identify_cmb(nic);
-	return ionic_nic_alive(nic) ? 0 : -EIO;
+	return ionic_identify_cmb(nic);
 }
 
 /* A queue type that cannot be identified has version 0 and no extras. */
@@ -115,18 +114,16 @@ int ionic_identify_queues(struct ionic_nic *nic)
 		[IONIC_QTYPE_TX] = 3,
 	};
 	union ionic_cmd cmd = {};
-	int type;
+	int type, err = 0;
 
 	memset(nic->queues, 0, sizeof(nic->queues));
 	cmd.opcode = IONIC_CMD_Q_IDENTIFY;
-	for (type = 0; type < IONIC_QTYPE_COUNT; type++) {
+	for (type = 0; type < IONIC_QTYPE_COUNT && !err; type++) {
 		cmd.queue_identify.qtype = type;
 		cmd.queue_identify.version = versions[type];
-		ionic_devcmd_data(nic, &cmd, NULL, 0, &nic->queues[type], sizeof(nic->queues[0]));
-		if (!ionic_nic_alive(nic))
-			return -EIO;
+		err = ionic_devcmd_optional(nic, &cmd, &nic->queues[type], sizeof(nic->queues[0]));
 	}
-	return 0;
+	return err;
 }
 
 void ionic_fw_version(const struct ionic_nic *nic, char *text, size_t size)

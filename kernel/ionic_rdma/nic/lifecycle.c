@@ -66,8 +66,7 @@ static int ionic_port_start(struct ionic_nic *nic)
 	cmd.opcode = IONIC_CMD_PORT_SETATTR;
 	cmd.port.attr = IONIC_PORT_ATTR_STATE;
 	cmd.port.value = cpu_to_le32(IONIC_PORT_ADMIN_UP);
-	ionic_devcmd(nic, &cmd, NULL);
-	return ionic_nic_alive(nic) ? 0 : -EIO;
+	return ionic_devcmd_optional(nic, &cmd, NULL, 0);
 }
 
 static int ionic_lif_start(struct ionic_nic *nic)

@@ -129,6 +129,8 @@ int ionic_status_errno(u8 status);
 int ionic_devcmd(struct ionic_nic *nic, const union ionic_cmd *cmd, struct ionic_comp *comp);
 int ionic_devcmd_data(struct ionic_nic *nic, const union ionic_cmd *cmd, const void *in,
 		      size_t in_size, void *out, size_t out_size);
+int ionic_devcmd_optional(struct ionic_nic *nic, const union ionic_cmd *cmd, void *out,
+			  size_t out_size);
 
 /* identity.c */
 int ionic_identify(struct ionic_nic *nic);
