@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 // The device stalls, is reset or loses its driver, under a context that has queues mapped.
+#include <fstream>
 #include <future>
 
 #include "fixture.hpp"
@@ -8,6 +9,15 @@ namespace {
 
 using namespace std::chrono_literals;
 using raw::page;
+
+constexpr const char* timeout = "/sys/module/ionic_rdma_pci/parameters/admin_timeout_ms";
+
+// Makes the admin queue deaf, for a driver that waits so many milliseconds for an answer.
+void stall(int patience) {
+    shell("echo " + std::to_string(patience) + " >" + timeout + "; modelctl set stall-admin=1");
+}
+
+void end_stall() { shell("modelctl set stall-admin=0"); }
 
 class Recovery : public DriverTest {
 protected:
@@ -26,6 +36,7 @@ protected:
         doorbells.reset();
         queue.reset();
         DriverTest::TearDown();
+        std::ofstream(timeout) << 5000;
     }
 
     void expect_fatal_event() {
@@ -66,10 +77,9 @@ protected:
 };
 
 TEST_F(Recovery, AfterAnAdminTimeout) {
-    const std::string parameter = " >/sys/module/ionic_rdma_pci/parameters/admin_timeout_ms";
-    shell("echo 300" + parameter + "; modelctl set stall-admin=1");
+    stall(300);
     EXPECT_EQ(context->reg(memory).error, EIO);
-    shell("modelctl set stall-admin=0; echo 5000" + parameter);
+    end_stall();
     expect_fatal_event();
     expect_new_device();
 }
@@ -89,21 +99,21 @@ TEST_F(Recovery, AfterReloadingTheModule) {
 
 // A driver that gave up on the command would have released the buffer that the device then writes.
 TEST_F(Recovery, IsNotNeededForASlowStatisticsReply) {
-    shell("modelctl set stall-admin=1");
+    stall(100'000);
     auto counter = std::async(std::launch::async, raw::attribute, "ports/1/hw_counters/rx_icrc_errors");
     EXPECT_EQ(counter.wait_for(1200ms), std::future_status::timeout);
-    shell("modelctl set stall-admin=0");
+    end_stall();
     EXPECT_EQ(counter.get(), "0");
     EXPECT_EQ(context->destroy(qp), 0);
 }
 
 // More callers than the admin queue has room for, all asleep when the answers come.
 TEST_F(Recovery, IsNotNeededForACrowd) {
-    shell("modelctl set stall-admin=1");
+    stall(100'000);
     std::vector<std::future<int>> callers(200);
     for (auto& caller : callers) caller = std::async(std::launch::async, [&] { return context->reg(memory).error; });
     EXPECT_EQ(callers.back().wait_for(200ms), std::future_status::timeout);
-    shell("modelctl set stall-admin=0");
+    end_stall();
     for (auto& caller : callers) EXPECT_EQ(caller.get(), 0);
 }
 
