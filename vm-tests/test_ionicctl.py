@@ -10,10 +10,10 @@ from pathlib import Path
 import pytest
 
 from harness import CHECKOUT, OURS, PROGRAMS, UPSTREAM, on
+from test_verbs import OLD_FIRMWARE
 
 # These tests change drivers and files, so they have a machine of their own.
 OWN = f"{OURS} --set page-table-entries=4096"
-OLD_FIRMWARE = f"{OURS} --set firmware-version=1 --set pipelines=1 --set cmb=0 --set srqs=0 --set clock=0"
 OLDER_KERNELS = f"{OWN} --kernel 6.1", f"{OWN} --kernel 6.12"
 DRIVER = "ionic_rdma_pci"
 LIBRARIES = "build/toolbox/lib"
