@@ -6,20 +6,19 @@
 
 namespace {
 
-// Create, connect and destroy, beside as many idle QPs as the first argument says.
+// Create, connect and destroy, beside as many idle QPs as the argument says.
 void qp_life(benchmark::State& state) {
     raw::Context context;
     auto request = context.qp_request(context.create(context.cq_request()));
     for (int64_t i = 0; i < state.range(0); ++i)
         if (context.create(request).error) return state.SkipWithError("cannot create the idle QPs");
-    request.driver.sq_cmb = state.range(1) ? IONIC_CMB_ENABLE : 0;
     while (state.KeepRunning()) {
         const auto qp = context.create(request);
         if (qp.error || context.connect(context.loopback(qp)) || context.destroy(qp))
             state.SkipWithError("a command failed");
     }
 }
-BENCHMARK(qp_life)->ArgNames({"idle", "cmb"})->Args({100, 0})->Args({10'000, 0})->Args({100, 1})->UseRealTime();
+BENCHMARK(qp_life)->ArgName("idle")->Arg(100)->Arg(10'000)->Iterations(300)->UseRealTime();
 
 // Register and deregister, in small pages.
 void region_life(benchmark::State& state) {
@@ -36,8 +35,14 @@ void region_life(benchmark::State& state) {
 }
 BENCHMARK(region_life)
     ->ArgNames({"idle", "KiB"})
-    ->ArgsProduct({{100}, {4, 1 << 10, 1 << 20}})
+    ->ArgsProduct({{100}, {4, 64, 1 << 10}})
     ->Args({10'000, 4})
+    ->Iterations(300)
+    ->UseRealTime();
+BENCHMARK(region_life)
+    ->ArgNames({"idle", "KiB"})
+    ->ArgsProduct({{100}, {1 << 15, 1 << 20}})
+    ->Iterations(5)
     ->UseRealTime();
 
 }  // namespace
