@@ -169,19 +169,23 @@ enum class Outcome { used, partly_used, unusual };
     return Outcome::used;
 }
 
-// Takes the CQE at `position`, and those right behind it that are of the same QP and kind.
+// Takes the CQE at `position`, and those right behind it that are of the same kind.
 template <class Progress, auto take_one>
 [[nodiscard]] IONIC_INLINE Outcome take_run(const SourceTable& table, const CompletionRing& ring, uint32_t& position,
                                             uint32_t control, Output& out) {
-    const uint32_t qp_num = field_get(IONIC_CQE_QID, control);
-    Progress* progress = find<Progress>(table, qp_num);
-    if (!progress) [[unlikely]]
-        return Outcome::unusual;
     for (ionic_cqe* cqe = &cqe_at(ring, position);;) {
-        after_color();
-        if (const Outcome outcome = take_one(*progress, *cqe, qp_num, out); outcome != Outcome::used) [[unlikely]]
-            return outcome;
-        if (!(++position & ring.mask) || out.full() || control_of(*++cqe) != control) return Outcome::used;
+        const uint32_t qp_num = field_get(IONIC_CQE_QID, control), previous = control;
+        Progress* progress = find<Progress>(table, qp_num);
+        if (!progress) [[unlikely]]
+            return Outcome::unusual;
+        do {
+            after_color();
+            if (const Outcome outcome = take_one(*progress, *cqe, qp_num, out); outcome != Outcome::used) [[unlikely]]
+                return outcome;
+            if (!(++position & ring.mask) || out.full()) return Outcome::used;
+            control = control_of(*++cqe);
+        } while (control == previous);
+        if ((control ^ previous) & ~IONIC_CQE_QID) return Outcome::used;
     }
 }
 
