@@ -41,6 +41,7 @@ add_library(model STATIC
   roce/requester.cpp
   roce/responder.cpp
   roce/transport.cpp
+  vfio/guest_memory.cpp
   vfio/session.cpp
   wire/attachments.cpp
   wire/wire.cpp)
@@ -56,8 +57,14 @@ install(TARGETS ionic-model)
 
 if(IONIC_TESTS)
   find_package(rapidcheck REQUIRED)
-  add_executable(model-tests tests/rig.cpp tests/strictness_test.cpp tests/transport_test.cpp tests/vfio_test.cpp)
-  target_link_libraries(model-tests PRIVATE model GTest::gtest_main rapidcheck)
+  add_executable(model-tests
+    tests/firmware_test.cpp
+    tests/rig.cpp
+    tests/strictness_test.cpp
+    tests/transport_test.cpp
+    tests/vfio_test.cpp
+    tests/wire_test.cpp)
+  target_link_libraries(model-tests PRIVATE model GTest::gtest_main rapidcheck nlohmann_json::nlohmann_json)
   target_compile_options(model-tests PRIVATE -O1)
   gtest_discover_tests(model-tests DISCOVERY_MODE PRE_TEST PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1")
 endif()

@@ -86,6 +86,7 @@ void add_fault_options(CLI::App& app, Options& options) {
     add_share(app, "--nonsense-identity", options.nonsense_identity, "Share of identity words that are garbage");
     add_share(app, "--nonsense-cqe", options.nonsense_cqe, "Share of completions that are garbage");
     add_share(app, "--nonsense-event", options.nonsense_event, "Share of events that follow a garbage one");
+    app.add_option("--check-unmap", options.check_unmap, "Treat the unmapping of a live ring or region as a violation");
     const auto choose_nic = [&options](const std::string& word) {
         unsigned nic = 0;
         if (CLI::detail::to_lower(word) == "all") return options.faulty_nic.reset();

@@ -66,6 +66,7 @@ struct Options {
     uint32_t fail_command = 0, stall_command = 0, fail_admin = 0, stall_admin_command = 0;
     double nonsense_identity = 0, nonsense_cqe = 0, nonsense_event = 0;
     std::optional<unsigned> faulty_nic;
+    bool check_unmap = false;
 
     double loss = 0, duplicate = 0, swap = 0, corrupt = 0;
     uint32_t delay = 0;  // microseconds

@@ -12,6 +12,8 @@ namespace {
 // By logical type. Neither these nor the id equal the logical ones, so a driver must use what Q_INIT returns.
 constexpr std::array hardware_types{QueueType::admin, QueueType::notify, QueueType::rx, QueueType::tx};
 constexpr uint32_t hardware_id = 16;
+// Each frame takes a buffer until the turn ends, and one doorbell can announce 65,535.
+constexpr unsigned frames_per_turn = 64;
 
 }  // namespace
 
@@ -21,17 +23,21 @@ Lif::Lif(Chip& chip, Port& port, const Mac& mac, RunCommand run_command)
       mac_(mac),
       run_command_(std::move(run_command)),
       link_(chip, queues_[IONIC_QTYPE_NOTIFY]),
-      gate_(chip, CommandKind::device, [this] { run_queues(); }) {}
+      gate_(chip, CommandKind::device, [this] { run_queues(); }),
+      sender_(chip.scheduler, [this] { transmit_some(); }) {}
 
 void Lif::init(uint64_t info_page) {
     require(info_page && info_page % page_size == 0, IONIC_RC_BAD_ADDRESS, "LIF info page");
     chip_.lif_info = info_page;
+    info_claims_.clear();
+    chip_.claim(info_page, sizeof(ionic_lif_info), info_claims_);
     link_.write_pages();
 }
 
 void Lif::reset() {
     for (auto& queue : queues_) queue.reset();
     gate_.forget();
+    info_claims_.clear();
     filters_ = {};
     mtu_ = ETH_DATA_LEN;
     chip_.lif_info = chip_.features = 0;
@@ -79,7 +85,7 @@ void Lif::control_queue(const ionic_cmd_queue_control& command) {
     require(command.qtype < IONIC_QTYPE_COUNT && command.index == 0 && queues_[command.qtype], IONIC_RC_BAD_QID,
             "no such queue");
     require(command.enable <= 1, IONIC_RC_UNSUPPORTED);
-    queues_[command.qtype]->enabled = command.enable;
+    queues_[command.qtype]->enable(command.enable);
     run_queues();
 }
 
@@ -100,10 +106,18 @@ void Lif::run_commands() {
     }
 }
 
+void Lif::transmit_some() {
+    auto& tx = queues_[IONIC_QTYPE_TX];
+    for (unsigned sent = 0; tx && tx->has_work(); ++sent) {
+        if (sent == frames_per_turn) return sender_.wake();
+        transmit_one(*tx);
+    }
+}
+
 void Lif::run_queues() {
     if (std::exchange(running_, true)) return;  // a command has enabled a queue
     run_commands();
-    for (auto& tx = queues_[IONIC_QTYPE_TX]; tx && tx->has_work();) transmit_one(*tx);
+    transmit_some();
     running_ = false;
 }
 

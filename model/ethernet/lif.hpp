@@ -39,6 +39,7 @@ public:
 private:
     void run_queues();
     void run_commands();
+    void transmit_some();
     [[nodiscard]] bool passes_filters(Bytes frame) const;
     void transmit_one(EthernetQueue& queue);
     [[nodiscard]] std::optional<size_t> gather(EthernetQueue& queue, WritableBytes frame);
@@ -52,6 +53,8 @@ private:
     Link link_;
     Filters filters_;
     CommandGate gate_;
+    Task sender_;
+    AddressSpace::Claims info_claims_;
     uint32_t mtu_ = ETH_DATA_LEN;
     bool running_ = false;
 };

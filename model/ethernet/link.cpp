@@ -11,19 +11,35 @@ constexpr std::chrono::milliseconds longest_outage(20);
 }  // namespace
 
 Link::Link(Chip& chip, std::optional<EthernetQueue>& notify_queue)
-    : chip_(chip), notify_queue_(notify_queue), flapper_(chip.scheduler, [this] { flap(); }) {}
+    : chip_(chip),
+      notify_queue_(notify_queue),
+      config_(port_identity().config),
+      flapper_(chip.scheduler, [this] { flap(); }) {}
 
 void Link::attach_port_page(uint64_t address) {
     require(address && address % page_size == 0, IONIC_RC_BAD_ADDRESS, "port info page");
     port_page_ = address;
+    claims_.clear();
+    chip_.claim(address, sizeof(ionic_port_info), claims_);
     write_pages();
+}
+
+void Link::detach_port_page() {
+    port_page_ = 0;
+    claims_.clear();
+}
+
+void Link::configure(const ionic_port_config& config) {
+    config_ = config;
+    write_pages();
+    change(enabled_, config.state != IONIC_PORT_ADMIN_DOWN);
 }
 
 void Link::write_pages() {
     const uint8_t state = up() ? IONIC_LINK_UP : IONIC_LINK_DOWN;
     const uint32_t speed = htole32(up() ? link_speed : 0);
     if (port_page_) {
-        const ionic_port_info page{.config = port_identity().config,
+        const ionic_port_info page{.config = config_,
                                    .speed = speed,
                                    .link = state,
                                    .link_down_count = htole16(times_down_),
@@ -58,7 +74,7 @@ void Link::notify(ionic_notify_event event) {
     const auto send = [this](ionic_notify_event& entry) {
         entry.id = htole64(++last_event_);
         write_pages();
-        if (notify_queue_ && notify_queue_->enabled) notify_queue_->notify(entry);
+        if (notify_queue_ && notify_queue_->enabled()) notify_queue_->notify(entry);
     };
     if (chip_.faults.strike(Fault::nonsense_events, chip_.options.nonsense_event)) {
         ionic_notify_event nonsense = event;

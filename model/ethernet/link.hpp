@@ -3,6 +3,7 @@
 #pragma once
 
 #include "ethernet/queue.hpp"
+#include "ionic-identity.h"
 
 namespace ionic::model {
 
@@ -12,14 +13,15 @@ public:
 
     [[nodiscard]] bool up() const { return plugged_ && enabled_ && steady_; }
     void set_plugged(bool plugged) { change(plugged_, plugged); }
-    void set_enabled(bool enabled) { change(enabled_, enabled); }
+    [[nodiscard]] const ionic_port_config& config() const { return config_; }
+    void configure(const ionic_port_config& config);
 
     // Follows the `flap` option from now on.
     void restart_flapping();
     void announce_reset();
 
     void attach_port_page(uint64_t address);
-    void detach_port_page() { port_page_ = 0; }
+    void detach_port_page();
     void write_pages();
 
 private:
@@ -29,6 +31,8 @@ private:
 
     Chip& chip_;
     std::optional<EthernetQueue>& notify_queue_;
+    ionic_port_config config_;
+    AddressSpace::Claims claims_;
     bool plugged_ = true, enabled_ = true, steady_ = true;
     uint16_t times_down_ = 0;
     uint64_t port_page_ = 0, last_event_ = 0;

@@ -6,8 +6,8 @@
 namespace ionic::model {
 
 EthernetQueue::EthernetQueue(Chip& chip, const ionic_cmd_queue_init& command)
-    : enabled(le16toh(command.flags) & IONIC_QINIT_ENABLE),
-      chip_(chip),
+    : chip_(chip),
+      notifies_(command.qtype == IONIC_QTYPE_NOTIFY),
       ring_(le64toh(command.ring_addr)),
       completions_(le64toh(command.comp_addr)),
       page_(le16toh(command.dbid)) {
@@ -15,6 +15,7 @@ EthernetQueue::EthernetQueue(Chip& chip, const ionic_cmd_queue_init& command)
     require(command.depth_log2 >= 2 && command.depth_log2 <= 16, IONIC_RC_BAD_ARGUMENT, "ring size");
     require(ring_ % page_size == 0 && completions_ % page_size == 0, IONIC_RC_BAD_ADDRESS, "ring alignment");
     require(!(flags & IONIC_QINIT_CMB), IONIC_RC_UNSUPPORTED, "Ethernet rings in the CMB are not offered");
+    require(page_ < chip.options.doorbell_pages, IONIC_RC_BAD_ARGUMENT, "no such doorbell page");
     mask_ = (1U << command.depth_log2) - 1;
     if (flags & IONIC_QINIT_INTERRUPT) {
         require(interrupt < chip.options.interrupts, IONIC_RC_BAD_ARGUMENT, "no such interrupt");
@@ -25,10 +26,18 @@ EthernetQueue::EthernetQueue(Chip& chip, const ionic_cmd_queue_init& command)
         scatter_slots_ =
             le16toh(queue_identity(chip.options, {.qtype = command.qtype, .version = command.version}).sg_slots);
     }
+    enable(flags & IONIC_QINIT_ENABLE);
+}
+
+void EthernetQueue::enable(bool enabled) {
+    enabled_ = enabled;
+    claims_.clear();
+    if (enabled && notifies_) chip_.claim(events(), (mask_ + 1) * sizeof(ionic_notify_event), claims_);
+    if (enabled && !notifies_) chip_.claim(completions_, uint64_t{mask_ + 1} * IONIC_COMP_SIZE, claims_);
 }
 
 void EthernetQueue::ring(const Doorbell& doorbell) {
-    if (chip_.accepts(doorbell, page_, mask_)) producer_ = doorbell.index;
+    if (chip_.accepts(doorbell, page_, mask_, done_, producer_)) producer_ = doorbell.index;
 }
 
 std::vector<ionic_sg_element> EthernetQueue::scatter_list() {
@@ -38,10 +47,12 @@ std::vector<ionic_sg_element> EthernetQueue::scatter_list() {
     return list;
 }
 
-void EthernetQueue::notify(const ionic_notify_event& event) {
+uint64_t EthernetQueue::events() const {
     const uint64_t descriptors = uint64_t{mask_ + 1} * IONIC_NOTIFY_DESC_SIZE;
-    publish(ring_ + (descriptors + page_size - 1) / page_size * page_size, bytes_of(event), 0);
+    return ring_ + (descriptors + page_size - 1) / page_size * page_size;
 }
+
+void EthernetQueue::notify(const ionic_notify_event& event) { publish(events(), bytes_of(event), 0); }
 
 void EthernetQueue::publish(uint64_t ring, Bytes entry, size_t last_word) {
     chip_.host.publish(ring + (written_++ & mask_) * entry.size(), entry, last_word);

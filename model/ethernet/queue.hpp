@@ -14,7 +14,7 @@ public:
     EthernetQueue(Chip& chip, const ionic_cmd_queue_init& command);
 
     void ring(const Doorbell& doorbell);
-    [[nodiscard]] bool has_work() const { return enabled && (done_ & mask_) != producer_; }
+    [[nodiscard]] bool has_work() const { return enabled_ && (done_ & mask_) != producer_; }
     [[nodiscard]] bool has_more() const { return ((done_ + 1) & mask_) != producer_; }
     [[nodiscard]] uint16_t slot() const { return done_ & mask_; }
 
@@ -41,12 +41,16 @@ public:
     // For the notify queue, which has no descriptors.
     void notify(const ionic_notify_event& event);
 
-    bool enabled;
+    [[nodiscard]] bool enabled() const { return enabled_; }
+    void enable(bool enabled);
 
 private:
+    [[nodiscard]] uint64_t events() const;
     void publish(uint64_t ring, Bytes entry, size_t last_word);
 
     Chip& chip_;
+    bool notifies_, enabled_ = false;
+    AddressSpace::Claims claims_;
     uint64_t ring_, completions_, scatter_ = 0;
     uint32_t scatter_slots_ = 0, page_, mask_ = 0, producer_ = 0, done_ = 0, written_ = 0;
     Interrupt* interrupt_ = nullptr;

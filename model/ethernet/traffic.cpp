@@ -101,7 +101,7 @@ void Lif::receive(Bytes frame) {
     const auto tag = vlan_tag_of(frame);
     auto& queue = queues_[IONIC_QTYPE_RX];
     if (!queue || !queue->has_work()) {
-        ++(queue && queue->enabled ? chip_.stats.rx_queue_empty : chip_.stats.rx_queue_disabled);
+        ++(queue && queue->enabled() ? chip_.stats.rx_queue_empty : chip_.stats.rx_queue_disabled);
         return chip_.count(by_cast(chip_.stats.rx_dropped, frame), frame.size());
     }
 

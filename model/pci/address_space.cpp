@@ -4,20 +4,44 @@
 #include <atomic>
 
 namespace ionic::model {
+namespace {
 
-bool AddressSpace::map(uint64_t address, uint64_t size, std::shared_ptr<uint8_t> memory, bool writable) {
-    if (size == 0 || address + (size - 1) < address) return false;
-    if (const auto after = mappings_.upper_bound(address + (size - 1)); after != mappings_.begin()) {
-        const auto& [start, mapping] = *std::prev(after);
-        if (start + (mapping.size - 1) >= address) return false;
-    }
-    mappings_[address] = {size, std::move(memory), writable};
+uint64_t last_of(uint64_t address, uint64_t size) { return address + std::min(size - 1, ~address); }
+
+}  // namespace
+
+auto AddressSpace::overlapping(uint64_t first, uint64_t last) -> std::ranges::subrange<Mappings::iterator> {
+    auto from = mappings_.upper_bound(first);
+    if (from != mappings_.begin() && first - std::prev(from)->first < std::prev(from)->second.size) --from;
+    return {from, mappings_.upper_bound(last)};
+}
+
+bool AddressSpace::map(uint64_t address, uint64_t size, std::shared_ptr<uint8_t> memory, bool writable, bool readable) {
+    if (size == 0 || size - 1 > ~address || !overlapping(address, last_of(address, size)).empty()) return false;
+    mappings_[address] = {size, std::move(memory), writable, readable};
     return true;
 }
 
-void AddressSpace::unmap(uint64_t address, uint64_t size) {
-    auto next = mappings_.lower_bound(address);
-    while (next != mappings_.end() && next->first - address < size) next = mappings_.erase(next);
+AddressSpace::Unmapped AddressSpace::unmap(uint64_t address, uint64_t size) {
+    if (size == 0) return Unmapped::refused;
+    const uint64_t last = last_of(address, size);
+    const auto range = overlapping(address, last);
+    bool claimed = false;
+    for (const auto& [start, mapping] : range) {
+        if (start < address || last_of(start, mapping.size) > last) return Unmapped::refused;
+        claimed |= !mapping.claim.expired();
+    }
+    mappings_.erase(range.begin(), range.end());
+    return claimed ? Unmapped::was_claimed : Unmapped::done;
+}
+
+void AddressSpace::claim(uint64_t address, uint64_t size, Claims& claims) {
+    if (size == 0) return;
+    for (auto& [start, mapping] : overlapping(address, last_of(address, size))) {
+        std::shared_ptr<void> claim = mapping.claim.lock();
+        if (!claim) mapping.claim = claim = std::make_shared<char>();
+        if (claims.empty() || claims.back() != claim) claims.push_back(std::move(claim));
+    }
 }
 
 void AddressSpace::unmap_all() { mappings_.clear(); }
@@ -26,7 +50,7 @@ WritableBytes AddressSpace::view(uint64_t address, size_t size, Access access) {
     if (const auto after = mappings_.upper_bound(address); enabled_ && after != mappings_.begin()) {
         const auto& [start, mapping] = *std::prev(after);
         const uint64_t offset = address - start;
-        if (offset < mapping.size && (access == Access::read || mapping.writable))
+        if (offset < mapping.size && (access == Access::read ? mapping.readable : mapping.writable))
             return {mapping.memory.get() + offset, std::min(size, mapping.size - offset)};
     }
     fault_(address, access);
@@ -68,7 +92,9 @@ Word* AddressSpace::aligned(uint64_t address) {
     return nullptr;
 }
 
-uint64_t* AddressSpace::word(uint64_t address) { return aligned<uint64_t>(address); }
+uint64_t* AddressSpace::word(uint64_t address) {
+    return view(address, sizeof(uint64_t), Access::read).empty() ? nullptr : aligned<uint64_t>(address);
+}
 
 bool AddressSpace::publish(uint64_t address, Bytes entry, size_t last_word) {
     const size_t after = last_word + sizeof(uint32_t);

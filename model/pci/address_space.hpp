@@ -5,6 +5,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <vector>
 
 #include "base/bytes.hpp"
 
@@ -17,11 +18,18 @@ public:
 
     explicit AddressSpace(FaultHandler fault) : fault_(std::move(fault)) {}
 
+    enum class Unmapped { done, was_claimed, refused };
+    // Whoever keeps these still uses the mappings.
+    using Claims = std::vector<std::shared_ptr<void>>;
+
     // Fails if the range wraps or overlaps another.
-    [[nodiscard]] bool map(uint64_t address, uint64_t size, std::shared_ptr<uint8_t> memory, bool writable);
-    // Removes the mappings that start in the range, which may reach past the last address.
-    void unmap(uint64_t address, uint64_t size);
+    [[nodiscard]] bool map(uint64_t address, uint64_t size, std::shared_ptr<uint8_t> memory, bool writable,
+                           bool readable = true);
+    // Removes the mappings in the range, which may reach past the last address. Refuses a range that cuts one.
+    Unmapped unmap(uint64_t address, uint64_t size);
     void unmap_all();
+    [[nodiscard]] size_t mappings() const { return mappings_.size(); }
+    void claim(uint64_t address, uint64_t size, Claims& claims);
     void enable(bool enabled) { enabled_ = enabled; }
     [[nodiscard]] bool enabled() const { return enabled_; }
 
@@ -36,15 +44,19 @@ private:
     struct Mapping {
         uint64_t size;
         std::shared_ptr<uint8_t> memory;
-        bool writable;
+        bool writable, readable;
+        std::weak_ptr<void> claim;
     };
+    using Mappings = std::map<uint64_t, Mapping>;
+
+    [[nodiscard]] std::ranges::subrange<Mappings::iterator> overlapping(uint64_t first, uint64_t last);
 
     // As much of the range as one mapping holds; empty after a fault.
     WritableBytes view(uint64_t address, size_t size, Access access);
     template <class Word>
     Word* aligned(uint64_t address);
 
-    std::map<uint64_t, Mapping> mappings_;
+    Mappings mappings_;
     bool enabled_ = true;
     FaultHandler fault_;
 };

@@ -48,6 +48,13 @@ void Chip::set_bus_master(bool enabled) {
     host.enable(enabled);
 }
 
+bool Chip::unmap(uint64_t address, uint64_t size) {
+    const AddressSpace::Unmapped result = host.unmap(address, size);
+    if (result == AddressSpace::Unmapped::was_claimed && host.enabled())
+        report(Excuse::everything, "unmapped-in-use", text(size, " bytes at ", std::hex, address));
+    return result != AddressSpace::Unmapped::refused;
+}
+
 void Chip::start_afresh() {
     fenced_ = false;
     faults.excused = Excuse::none;
@@ -60,6 +67,13 @@ bool Chip::accepts(const Doorbell& doorbell, uint32_t owner, uint32_t mask) {
         reject(doorbell, "doorbell-index", "the index is outside the ring");
     else
         return true;
+    return false;
+}
+
+bool Chip::accepts(const Doorbell& doorbell, uint32_t owner, uint32_t mask, uint32_t taken, uint32_t announced) {
+    if (!accepts(doorbell, owner, mask)) return false;
+    if (((doorbell.index - taken) & mask) >= ((announced - taken) & mask)) return true;
+    reject(doorbell, "queue-overrun", "the index passes entries that were not fetched yet");
     return false;
 }
 

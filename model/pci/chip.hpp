@@ -52,11 +52,19 @@ public:
         report(Excuse::interface, name, text(detail...));
     }
     void set_bus_master(bool enabled);
+    // Says that the device may use this memory for as long as the claims are kept.
+    void claim(uint64_t address, uint64_t size, AddressSpace::Claims& claims) {
+        if (options.check_unmap) host.claim(address, size, claims);
+    }
+    // Returns false if the range cuts a mapping.
+    [[nodiscard]] bool unmap(uint64_t address, uint64_t size);
     // The driver has reset the device, and answers for all that follows.
     void start_afresh();
 
     // Whether the doorbell came through its queue's own page and names one of its slots. If not, it is a violation.
     bool accepts(const Doorbell& doorbell, uint32_t owner, uint32_t mask);
+    // The same, and whether the index stays behind the entries that the device has yet to take.
+    bool accepts(const Doorbell& doorbell, uint32_t owner, uint32_t mask, uint32_t taken, uint32_t announced);
     void reject(const Doorbell& doorbell, const char* name, const char* why);
 
     // Whether a doorbell for an Ethernet or admin queue goes unnoticed.

@@ -47,6 +47,7 @@ ConfigSpace::ConfigSpace(const std::array<uint64_t, IONIC_BAR_COUNT>& bar_sizes,
     define<uint32_t>(own, PCI_EXT_CAP_ID_VNDR | 1 << 16);
     define<uint32_t>(own + PCI_VNDR_HEADER, IONIC_MODEL_VSEC_ID | (IONIC_MODEL_SIGNATURE_OFFSET + 4) << 20);
     define<uint32_t>(own + IONIC_MODEL_SIGNATURE_OFFSET, IONIC_MODEL_SIGNATURE);
+    defaults_ = bytes_;
 }
 
 void ConfigSpace::read(size_t offset, WritableBytes into) const {

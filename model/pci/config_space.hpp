@@ -23,13 +23,15 @@ public:
     // Returns whether the write asks for a function-level reset.
     [[nodiscard]] bool write(size_t offset, Bytes from);
     [[nodiscard]] bool bus_master() const { return bytes_[PCI_COMMAND] & PCI_COMMAND_MASTER; }
+    [[nodiscard]] bool decodes_memory() const { return bytes_[PCI_COMMAND] & PCI_COMMAND_MEMORY; }
+    void reset() { bytes_ = defaults_; }
     void stop_mastering() { bytes_[PCI_COMMAND] &= ~PCI_COMMAND_MASTER; }
 
 private:
     template <class T>
     void define(size_t offset, T value, T writable = 0);
 
-    std::array<uint8_t, size> bytes_{}, writable_{};
+    std::array<uint8_t, size> bytes_{}, defaults_{}, writable_{};
 };
 
 }  // namespace ionic::model

@@ -14,6 +14,21 @@ bool needs_devcmd(const ionic_cmd& command) {
            (command.opcode == IONIC_CMD_Q_INIT && command.queue_init.qtype == IONIC_QTYPE_ADMIN);
 }
 
+WritableBytes port_attribute(ionic_port_config& config, uint8_t attribute) {
+    // By attribute. There are no port statistics to clear.
+    constexpr std::array<std::pair<size_t, size_t>, IONIC_PORT_ATTR_CLEAR_STATS + 1> places{
+        {{offsetof(ionic_port_config, state), 1},
+         {offsetof(ionic_port_config, speed), 4},
+         {offsetof(ionic_port_config, mtu), 4},
+         {offsetof(ionic_port_config, autoneg), 1},
+         {offsetof(ionic_port_config, fec), 1},
+         {offsetof(ionic_port_config, pause), 1},
+         {offsetof(ionic_port_config, loopback), 1},
+         {0, 0}}};
+    require(attribute < places.size(), IONIC_RC_UNSUPPORTED);
+    return writable_bytes_of(config).subspan(places[attribute].first, places[attribute].second);
+}
+
 }  // namespace
 
 template <class Identity>
@@ -27,7 +42,7 @@ void Firmware::reset() {
     rdma_.reset();
     lif_.reset();
     lif_.link().detach_port_page();
-    lif_.link().set_enabled(true);
+    lif_.link().configure(port_identity().config);
 }
 
 ionic_comp Firmware::run(const ionic_cmd& command, Verdict verdict, WritableBytes window) {
@@ -58,9 +73,12 @@ void Firmware::run_device_command(const ionic_cmd& command, WritableBytes window
     case IONIC_CMD_LIF_IDENTIFY:
         result.version = IONIC_LIF_IDENTIFY_VERSION;
         return answer(window, lif_identity(chip_.options));
-    case IONIC_CMD_PORT_IDENTIFY:
+    case IONIC_CMD_PORT_IDENTIFY: {
         result.version = 1;
-        return answer(window, port_identity());
+        ionic_port_identity identity = port_identity();
+        identity.config = lif_.link().config();
+        return answer(window, identity);
+    }
     case IONIC_CMD_Q_IDENTIFY: {
         require(command.queue_identify.qtype < IONIC_QTYPE_COUNT, IONIC_RC_BAD_QTYPE);
         const ionic_queue_identity identity = queue_identity(chip_.options, command.queue_identify);
@@ -80,10 +98,11 @@ void Firmware::run_device_command(const ionic_cmd& command, WritableBytes window
         result.index = htole16(hardware_lif);
         return lif_.init(le64toh(command.lif.info_addr));
     case IONIC_CMD_LIF_RESET:
-        rdma_.reset();
-        return lif_.reset();
     case IONIC_CMD_RDMA_RESET_LIF:
-        return rdma_.reset();
+        require(command.lif.lif == 0, IONIC_RC_BAD_ARGUMENT, "no such LIF");
+        rdma_.reset();
+        if (command.opcode == IONIC_CMD_LIF_RESET) lif_.reset();
+        return;
     default:
         return run_lif_command(command, result);
     }
@@ -94,14 +113,14 @@ void Firmware::run_port_command(const ionic_cmd_port& command, ionic_comp& resul
     if (command.opcode == IONIC_CMD_PORT_INIT) return lif_.link().attach_port_page(le64toh(command.info_addr));
     if (command.opcode == IONIC_CMD_PORT_RESET) return lif_.link().detach_port_page();
 
-    require(command.attr < port_attributes_.size(), IONIC_RC_UNSUPPORTED);
+    ionic_port_config config = lif_.link().config();
+    const WritableBytes attribute = port_attribute(config, command.attr);
     if (command.opcode == IONIC_CMD_PORT_GETATTR) {
-        result.value = port_attributes_[command.attr];
+        result.value = load<uint32_t>(attribute);
         return;
     }
-    port_attributes_[command.attr] = command.value;
-    if (command.attr == IONIC_PORT_ATTR_STATE)
-        lif_.link().set_enabled(uint8_t(le32toh(command.value)) != IONIC_PORT_ADMIN_DOWN);
+    std::ranges::copy(bytes_of(uint32_t{command.value}).first(attribute.size()), attribute.begin());
+    lif_.link().configure(config);
 }
 
 void Firmware::run_lif_command(const ionic_cmd& command, ionic_comp& result) {

@@ -27,7 +27,6 @@ private:
     Chip& chip_;
     Lif& lif_;
     Engine& rdma_;
-    std::array<uint32_t, IONIC_PORT_ATTR_CLEAR_STATS + 1> port_attributes_{};
 };
 
 }  // namespace ionic::model

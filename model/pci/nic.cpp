@@ -38,9 +38,18 @@ void Nic::forget_objects() {
 
 void Nic::reset() {
     forget_objects();
+    config_.reset();
+    chip_.set_bus_master(false);
     chip_.start_afresh();
     devcmd_ = {};
     for (Interrupt& interrupt : chip_.interrupts) interrupt.reset();
+}
+
+void Nic::lose_host() {
+    config_.stop_mastering();
+    chip_.set_bus_master(false);
+    chip_.host.unmap_all();
+    resting_ = true;
 }
 
 void Nic::stop_firmware() {
@@ -60,8 +69,6 @@ void Nic::restart_firmware() {
 
 void Nic::vanish() {
     if (chip_.firmware == FirmwareState::gone) return;
-    config_.stop_mastering();
-    chip_.set_bus_master(false);
     reset();
     chip_.faults.count(Fault::vanishings);
     chip_.firmware = FirmwareState::gone;
@@ -83,14 +90,14 @@ void Nic::read_config(size_t offset, WritableBytes into) const {
 
 void Nic::write_config(size_t offset, Bytes from) {
     if (chip_.firmware == FirmwareState::gone) return;
+    resting_ = false;
     if (config_.write(offset, from)) reset();
     chip_.set_bus_master(config_.bus_master());
 }
 
 void Nic::read(ionic_bar bar, uint64_t offset, WritableBytes into) {
-    const bool gone = chip_.firmware == FirmwareState::gone;
-    std::ranges::fill(into, gone ? 0xff : 0);
-    if (gone) return;
+    std::ranges::fill(into, answers() ? 0 : 0xff);
+    if (!answers()) return;
     if (bar == IONIC_BAR_REGS)
         read_registers(offset, into);
     else if (bar == IONIC_BAR_CMB)
@@ -98,7 +105,7 @@ void Nic::read(ionic_bar bar, uint64_t offset, WritableBytes into) {
 }
 
 void Nic::write(ionic_bar bar, uint64_t offset, Bytes from) {
-    if (chip_.firmware == FirmwareState::gone) return;
+    if (!answers()) return;
     if (bar == IONIC_BAR_REGS)
         write_registers(offset, from);
     else if (bar == IONIC_BAR_DOORBELLS)
@@ -175,7 +182,7 @@ void Nic::write_cmb(uint64_t offset, Bytes from) {
 }
 
 void Nic::deliver(Bytes frame) {
-    if (!lif_.accepts(frame)) return;
+    if (resting_ || !lif_.accepts(frame)) return;
     if (!rdma_.receive(frame)) lif_.receive(frame);
 }
 

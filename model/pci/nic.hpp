@@ -20,7 +20,10 @@ public:
     void write(ionic_bar bar, uint64_t offset, Bytes from);
     void read_config(size_t offset, WritableBytes into) const;
     void write_config(size_t offset, Bytes from);
+    // As a function-level reset does, configuration space included.
     void reset();
+    // The host has gone with its memory. The device keeps its state, and rests until it is configured again.
+    void lose_host();
 
     // Commands get no answer, but the queues stay live.
     void stop_firmware();
@@ -38,6 +41,7 @@ private:
     void deliver(Bytes frame) override;
     void read_registers(uint64_t offset, WritableBytes into);
     void write_registers(uint64_t offset, Bytes from);
+    [[nodiscard]] bool answers() const { return chip_.firmware != FirmwareState::gone && config_.decodes_memory(); }
     void run_devcmd();
     void forget_objects();
     void write_doorbell(uint64_t offset, Bytes from);
@@ -54,6 +58,7 @@ private:
     ionic_cmd command_{};  // as it was at the doorbell
     CommandGate gate_;
     uint8_t generation_ = 0;
+    bool resting_ = false;
 };
 
 }  // namespace ionic::model

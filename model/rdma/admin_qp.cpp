@@ -90,7 +90,13 @@ void Engine::create_qp(const ionic_admin_create_qp& command) {
         parts.rq.emplace(chip_, pool_, layout_of(command.rq, flags & IONIC_QP_RQ_CMB), page, flags & IONIC_QP_RQ_SPEC);
 
     require_free_cmb(parts.sq);
-    if (parts.rq) require_free_cmb(*parts.rq);
+    if (parts.rq) {
+        require_free_cmb(*parts.rq);
+        const Ring &sq = parts.sq.place(), &rq = parts.rq->place();
+        require(!sq.cmb_offset || !rq.cmb_offset || *sq.cmb_offset + sq.size() <= *rq.cmb_offset ||
+                    *rq.cmb_offset + rq.size() <= *sq.cmb_offset,
+                IONIC_ADMIN_BAD_ATTRIBUTE, "the two rings overlap in the CMB");
+    }
     track_cmb(parts.sq, true);
     if (parts.rq) track_cmb(*parts.rq, true);
     endpoints_.emplace(id, std::make_unique<Endpoint>(services_, std::move(parts)));

@@ -13,7 +13,9 @@ AdminQueue::AdminQueue(Chip& chip, uint32_t id, Ring ring, uint32_t page, std::s
       gate_(chip, CommandKind::admin, [this] { run_waiting(); }) {}
 
 void AdminQueue::ring(const Doorbell& doorbell) {
-    if (!chip_.accepts(doorbell, page_, ring_.mask) || chip_.options.stall_admin || chip_.misses_doorbell()) return;
+    if (!chip_.accepts(doorbell, page_, ring_.mask, next_, producer_) || chip_.options.stall_admin ||
+        chip_.misses_doorbell())
+        return;
     producer_ = doorbell.index;
     run_waiting();
 }

@@ -44,6 +44,8 @@ void Keys::create(const ionic_admin_create_mr& command) {
         if (!fast) {
             const uint64_t iova = le64toh(command.iova), length = le64toh(command.length);
             entry.memory = PageMap(chip_, count, le64toh(command.map.addr), command.page_log2, iova, length);
+            // Not for fast registration: after an error, its users unmap the pages without invalidating it.
+            entry.memory.claim(chip_, length);
             open(entry, key, flags, iova, length);
         }
     }

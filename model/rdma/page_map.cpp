@@ -25,28 +25,41 @@ PageMap::PageMap(Chip& chip, uint32_t count, uint64_t address, unsigned page_log
     }
 }
 
+void PageMap::claim(Chip& chip, uint64_t length) {
+    if (!chip.options.check_unmap) return;
+    page_by_page(0, length, [&](uint64_t address, uint64_t, uint64_t size) {
+        chip.claim(address, size, claims_);
+        return true;
+    });
+}
+
 uint64_t PageMap::address_of(uint64_t offset) const {
     const uint64_t position = start_ + offset;
     return pages_.empty() ? position : pages_[position >> page_log2_] + position % (uint64_t{1} << page_log2_);
 }
 
-template <class Span, class Copy>
-bool PageMap::page_by_page(uint64_t offset, Span bytes, Copy copy) const {
-    while (!bytes.empty()) {
-        const uint64_t address = address_of(offset), page = uint64_t{1} << (pages_.empty() ? 63 : page_log2_);
-        const size_t size = std::min(bytes.size(), page - address % page);
-        if (!(space_->*copy)(address, bytes.first(size))) return false;
-        offset += size;
-        bytes = bytes.subspan(size);
+template <class Visit>
+bool PageMap::page_by_page(uint64_t offset, uint64_t length, Visit visit) const {
+    const uint64_t page = uint64_t{1} << (pages_.empty() ? 63 : page_log2_);
+    for (uint64_t done = 0; done < length;) {
+        const uint64_t address = address_of(offset + done), size = std::min(length - done, page - address % page);
+        if (!visit(address, done, size)) return false;
+        done += size;
     }
     return true;
 }
 
 bool PageMap::read(uint64_t offset, WritableBytes into) const {
-    return page_by_page(offset, into, &AddressSpace::read);
+    return page_by_page(offset, into.size(), [&](uint64_t address, size_t done, size_t size) {
+        return space_->read(address, into.subspan(done, size));
+    });
 }
 
-bool PageMap::write(uint64_t offset, Bytes from) const { return page_by_page(offset, from, &AddressSpace::write); }
+bool PageMap::write(uint64_t offset, Bytes from) const {
+    return page_by_page(offset, from.size(), [&](uint64_t address, size_t done, size_t size) {
+        return space_->write(address, from.subspan(done, size));
+    });
+}
 
 bool PageMap::publish(uint64_t offset, Bytes entry) const {
     return space_->publish(address_of(offset), entry, entry.size() - sizeof(uint32_t));
@@ -67,6 +80,7 @@ Ring::Ring(Chip& chip, EntryPool& pool, const Layout& layout, unsigned min_strid
     } else {
         entries = pool.reserve(layout.count);
         memory = PageMap(chip, layout.count, layout.address, layout.page_log2, 0, size());
+        memory.claim(chip, size());
     }
 }
 

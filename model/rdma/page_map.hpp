@@ -17,6 +17,8 @@ public:
     // Throws a Refusal unless the pages cover `length` bytes.
     PageMap(Chip& chip, uint32_t count, uint64_t address, unsigned page_log2, uint64_t iova, uint64_t length);
 
+    void claim(Chip& chip, uint64_t length);
+
     // The caller keeps these within that length.
     bool read(uint64_t offset, WritableBytes into) const;
     bool write(uint64_t offset, Bytes from) const;
@@ -26,13 +28,14 @@ public:
 
 private:
     [[nodiscard]] uint64_t address_of(uint64_t offset) const;
-    template <class Span, class Copy>
-    bool page_by_page(uint64_t offset, Span bytes, Copy copy) const;
+    template <class Visit>
+    bool page_by_page(uint64_t offset, uint64_t length, Visit visit) const;
 
     AddressSpace* space_ = nullptr;
     uint64_t start_ = 0;  // an address; with a table, the position in its first page
     std::vector<uint64_t> pages_;
     unsigned page_log2_ = 0;
+    AddressSpace::Claims claims_;
 };
 
 // The firmware's store of page-table entries.

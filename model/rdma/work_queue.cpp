@@ -15,16 +15,12 @@ WorkQueue::WorkQueue(Chip& chip, EntryPool& pool, const Ring::Layout& layout, ui
 
 uint32_t WorkQueue::advance(const Doorbell& doorbell) {
     const uint32_t added = (doorbell.index - produced_) & ring_.mask;
-    if (waiting() + added > ring_.mask) {
-        chip_.reject(doorbell, "queue-overrun", "the index passes WQEs that were not fetched yet");
-        return 0;
-    }
     produced_ += added;
     return added;
 }
 
 void WorkQueue::ring(const Doorbell& doorbell) {
-    if (chip_.accepts(doorbell, page_, ring_.mask)) plain_wqes_ += advance(doorbell);
+    if (chip_.accepts(doorbell, page_, ring_.mask, fetched_, produced_)) plain_wqes_ += advance(doorbell);
 }
 
 void WorkQueue::ring_express(const Doorbell& doorbell, uint64_t offset, uint64_t stride) {
@@ -35,6 +31,7 @@ void WorkQueue::ring_express(const Doorbell& doorbell, uint64_t offset, uint64_t
         return chip_.reject(doorbell, "express-doorbell", "wrong window for the stride");
     if (doorbell.index != ((produced_ + 1) & ring_.mask))
         return chip_.reject(doorbell, "express-doorbell", "the index is not that of the following slot");
+    if (waiting() == ring_.mask) return chip_.reject(doorbell, "queue-overrun", "the ring is full");
     express_wqes_ += advance(doorbell);
 }
 

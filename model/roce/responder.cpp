@@ -56,8 +56,9 @@ void Responder::execute(const Packet& packet) {
     check_sequence(packet);
     if (!packet.has(Packet::write | Packet::send)) land_held_writes();
     if (packet.has(Packet::read | Packet::atomic)) {
+        // The answer to a duplicate takes nobody's place: the requester may have the original by now.
         const auto unanswered = std::ranges::count_if(replies_, [](const Reply& reply) {
-            return reply.packet.has(Packet::read_response | Packet::atomic_response);
+            return !reply.repeated && reply.packet.has(Packet::read_response | Packet::atomic_response);
         });
         if (unanswered + 1 >= 1 << qp_.attributes.responder_depth) throw Fault{nak_invalid_request};
         ++msn_;
@@ -197,10 +198,14 @@ void Responder::repeat(const Packet& packet, uint64_t psn) {
         return reply.psn + qp_.attributes.packets_for(reply.packet.length) > psn;
     });
     if (packet.has(Packet::read)) {
-        if (qp_.attributes.packets_for(packet.length) <= expected_ - psn) queue_read(packet, psn);
+        if (qp_.attributes.packets_for(packet.length) > expected_ - psn) return;
+        queue_read(packet, psn);
     } else if (const auto saved = std::ranges::find(atomics_, psn, &AtomicResult::psn); saved != atomics_.end()) {
         queue(psn, {.traits = Packet::atomic_response | Packet::only, .original = saved->original, .syndrome = ack});
+    } else {
+        return;
     }
+    replies_.back().repeated = true;
 }
 
 void Responder::queue(uint64_t psn, Packet packet, std::optional<Fault> fault) {

@@ -30,6 +30,7 @@ private:
         uint64_t psn;
         uint32_t sent = 0;
         std::optional<Fault> fault;
+        bool repeated = false;
     };
     struct AtomicResult {
         uint64_t psn, original;

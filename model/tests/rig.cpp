@@ -8,7 +8,7 @@ namespace ionic::model {
 // The model runs on little-endian hosts only, so these tests swap only the big-endian fields.
 Driver::Driver(Nic& nic) : nic(nic) {
     EXPECT_TRUE(nic.chip().host.map(0, memory_.size(), pages_, true));
-    nic.write_config(PCI_COMMAND, bytes_of(uint16_t{PCI_COMMAND_MASTER}));
+    nic.write_config(PCI_COMMAND, bytes_of(uint16_t{PCI_COMMAND_MEMORY | PCI_COMMAND_MASTER}));
     ionic_cmd filter{.filter = {.opcode = IONIC_CMD_RX_FILTER_ADD, .kind = IONIC_FILTER_MAC}};
     store(filter.filter.mac, 0, nic.lif().mac());
     const auto queue = [](uint8_t opcode, uint32_t id, uint8_t stride_log2, uint64_t address) {

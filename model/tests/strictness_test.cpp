@@ -100,7 +100,7 @@ TEST(Wqes, MalformedOnesAreViolationsAndMistakenOnesAreErrors) {
 
 TEST_F(Strictness, DmaNeedsBusMastering) {
     connect();
-    near.nic.write_config(PCI_COMMAND, bytes_of(uint16_t{0}));
+    near.nic.write_config(PCI_COMMAND, bytes_of(uint16_t{PCI_COMMAND_MEMORY}));
     near.post(near.request(IONIC_V2_WRITE, data, 8, data));
     settle();
     EXPECT_EQ(seen(), "") << "that is how a driver stops a device that does not answer";

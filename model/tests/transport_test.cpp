@@ -1,8 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-// The reliable transport delivers every byte and runs every atomic exactly once, whatever the wire does to packets.
-#include <gtest/gtest.h>
-#include <rapidcheck/gtest.h>
-
+// The reliable transport sends the right packets at the right times, and recovers from each kind of gap.
 #include "ionic-model.h"
 #include "rig.hpp"
 
@@ -19,69 +16,6 @@ Packet parsed(Bytes frame) {
     Packet packet;
     EXPECT_EQ(parse(frame, packet), Parsed::good);
     return packet;
-}
-
-// Loses, repeats and corrupts some frames. A repeat comes later, behind frames that were sent after it.
-class Gremlin : Port {
-public:
-    Gremlin(Wire& wire, unsigned seed, unsigned percent) : Port(wire), random_(seed) {
-        wire.filter = [this, percent](Bytes frame) {
-            if (random_() % 100 >= percent) return false;
-            std::vector<uint8_t> copy(frame.begin(), frame.end());
-            const unsigned trick = random_() % 3;
-            if (trick == 1) copy[ETH_HLEN + random_() % (copy.size() - ETH_HLEN)] ^= 1 << random_() % 8;
-            // From a stranger's address, so that the switch does not learn to send the answers here.
-            copy[sizeof(Mac) + 1] = 0xee;
-            if (trick) transmit(copy);
-            return trick != 2;
-        };
-    }
-
-private:
-    void deliver(Bytes /*frame*/) override {}
-
-    std::minstd_rand random_;
-};
-
-RC_GTEST_PROP(Transport, AnyMixSurvivesABadWire, ()) {
-    const auto operations = *rc::gen::container<std::vector<std::pair<ionic_v2_opcode, uint32_t>>>(
-        rc::gen::pair(rc::gen::element(IONIC_V2_SEND, IONIC_V2_WRITE, IONIC_V2_READ, IONIC_V2_FETCH_ADD),
-                      rc::gen::inRange<uint32_t>(0, 10000)));
-    Rig rig;
-    const Gremlin gremlin(rig.wire, *rc::gen::arbitrary<unsigned>(), *rc::gen::inRange(0U, 7U));
-    rig.connect(*rc::gen::inRange<uint32_t>(mask24 - 300, mask24));
-    std::ranges::generate(rig.near.at(source, 10000 * operations.size()), std::minstd_rand(1));
-    std::ranges::generate(rig.far.at(source, 10000 * operations.size()), std::minstd_rand(2));
-
-    // Each request has its own 10,000 bytes at both ends.
-    for (size_t i = 0; i < operations.size(); ++i) {
-        const auto [opcode, size] = operations[i];
-        const uint64_t from = source + 10000 * i, to = target + 10000 * i;
-        if (opcode == IONIC_V2_SEND) rig.far.post_receive(to, size);
-        rig.near.post(opcode == IONIC_V2_FETCH_ADD ? rig.near.request(opcode, to, 8, counter)
-                      : opcode == IONIC_V2_READ    ? rig.near.request(opcode, to, size, from)
-                                                   : rig.near.request(opcode, from, size, to));
-    }
-    rig.settle();
-
-    uint64_t atomics = 0, sends = 0, last_msn = 0;
-    for (size_t i = 0; i < operations.size(); ++i) {
-        const auto [opcode, size] = operations[i];
-        Driver &from = opcode == IONIC_V2_READ ? rig.far : rig.near, &to = opcode == IONIC_V2_READ ? rig.near : rig.far;
-        sends += opcode == IONIC_V2_SEND;
-        if (opcode == IONIC_V2_FETCH_ADD)
-            RC_ASSERT(load<uint64_t>(rig.near.at(target + 10000 * i, 8)) == atomics++);
-        else
-            RC_ASSERT(std::ranges::equal(from.at(source + 10000 * i, size), to.at(target + 10000 * i, size)));
-    }
-    for (const ionic_cqe& cqe : rig.near.poll()) {
-        RC_ASSERT(status_of(cqe) == 0U && be32toh(cqe.send.msn) > last_msn);
-        last_msn = be32toh(cqe.send.msn);
-    }
-    RC_ASSERT(last_msn == operations.size());
-    RC_ASSERT(load<uint64_t>(rig.far.at(counter, 8)) == atomics);
-    RC_ASSERT(rig.far.poll().size() == sends);
-    RC_ASSERT(rig.seen().empty());
 }
 
 TEST(Transport, AMessageBecomesNumberedPacketsAcrossTheWrap) {

@@ -1,25 +1,49 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 #include "vfio/session.hpp"
 
+#include <fcntl.h>
 #include <sys/eventfd.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
+
+#include <nlohmann/json.hpp>
 
 namespace ionic::model::vfio {
 namespace {
 
+// 16 GiB in single pages.
+constexpr size_t max_mappings = 1 << 22;
+
 template <class Request>
 Request parse(Bytes body) {
     require(body.size() >= sizeof(Request), EINVAL);
-    return load<Request>(body);
+    const auto request = load<Request>(body);
+    if constexpr (requires { request.argsz; }) require(request.argsz >= sizeof request, EINVAL);
+    return request;
+}
+
+template <class Request>
+Bytes after(Bytes body) {
+    return body.subspan(std::min(body.size(), sizeof(Request)));
+}
+
+// The error interrupt never fires, but QEMU warns if there is none.
+uint32_t irq_count(uint32_t index) {
+    require(index < VFIO_PCI_NUM_IRQS, EINVAL);
+    return index == VFIO_PCI_MSIX_IRQ_INDEX ? interrupt_count : index == VFIO_PCI_ERR_IRQ_INDEX;
+}
+
+// An interrupt must neither block the model nor raise SIGPIPE.
+void make_harmless(const Fd& vector) {
+    struct stat facts{};
+    require(fstat(vector.get(), &facts) == 0 && !S_ISFIFO(facts.st_mode) && !S_ISSOCK(facts.st_mode) &&
+                fcntl(vector.get(), F_SETFL, O_NONBLOCK) == 0,
+            EINVAL);
 }
 
 }  // namespace
 
 Session::Session(EventLoop& loop, Fd socket, Nic& nic) : Stream(loop, std::move(socket)), nic_(nic) {
-    nic_.chip().send_interrupt = [this](unsigned vector) {
-        if (vectors_[vector]) eventfd_write(vectors_[vector].get(), 1);
-    };
+    nic_.chip().send_interrupt = [this](unsigned vector) { trigger(vector); };
 }
 
 Session::~Session() {
@@ -27,8 +51,7 @@ Session::~Session() {
 }
 
 void Session::closed() {
-    nic_.reset();
-    nic_.chip().host.unmap_all();
+    nic_.lose_host();
     nic_.chip().send_interrupt = nullptr;
     vectors_ = {};
 }
@@ -61,13 +84,13 @@ size_t Session::consume(Bytes input) {
 void Session::handle(Command command, Bytes body, std::vector<Fd> fds) {
     switch (command) {
     case Command::version:
-        return negotiate(parse<Version>(body));
+        return negotiate(parse<Version>(body), after<Version>(body));
     case Command::dma_map:
         return map(parse<DmaMap>(body), fds);
     case Command::dma_unmap:
         return unmap(parse<DmaUnmap>(body));
     case Command::device_info:
-        require(parse<DeviceInfo>(body).argsz >= sizeof(DeviceInfo), EINVAL);
+        parse<DeviceInfo>(body);
         return answer(bytes_of(DeviceInfo{sizeof(DeviceInfo), VFIO_DEVICE_FLAGS_PCI | VFIO_DEVICE_FLAGS_RESET,
                                           VFIO_PCI_NUM_REGIONS, VFIO_PCI_NUM_IRQS}));
     case Command::region_info:
@@ -75,51 +98,52 @@ void Session::handle(Command command, Bytes body, std::vector<Fd> fds) {
     case Command::irq_info:
         return describe_irq(parse<vfio_irq_info>(body));
     case Command::set_irqs:
-        return set_irqs(parse<SetIrqs>(body), std::move(fds));
+        return set_irqs(parse<SetIrqs>(body), after<SetIrqs>(body), std::move(fds));
     case Command::region_read:
-    case Command::region_write: {
-        const auto request = parse<RegionAccess>(body);
-        return access(command, request, body.subspan(sizeof request));
-    }
+    case Command::region_write:
+        return access(command, parse<RegionAccess>(body), after<RegionAccess>(body));
     case Command::device_reset:
         return nic_.reset();
     }
     throw Refusal{ENOTSUP};
 }
 
-void Session::negotiate(const Version& offered) {
+void Session::negotiate(const Version& offered, Bytes json) {
     require(offered.major == 0, ENOTSUP);
-    const std::string limits =
-        text(R"({"capabilities":{"max_msg_fds":)", max_fds, R"(,"max_data_xfer_size":)", max_transfer, "}}");
+    const Bytes source(json.begin(), std::ranges::find(json, 0));
+    const auto proposal = source.empty() ? nlohmann::json::object() : nlohmann::json::parse(source, nullptr, false);
+    require(proposal.is_object(), EINVAL);
+
+    // The answer may name only what the client has named.
+    const auto proposed = proposal.find("capabilities");
+    auto capabilities = nlohmann::json::object();
+    for (const auto& [name, limit] : {std::pair{"max_msg_fds", max_fds}, {"max_data_xfer_size", max_transfer}})
+        if (proposed != proposal.end() && proposed->contains(name)) capabilities[name] = limit;
+    const std::string limits = nlohmann::json{{"capabilities", capabilities}}.dump();
     answer(bytes_of(Version{0, 0}));
     answer({reinterpret_cast<const uint8_t*>(limits.c_str()), limits.size() + 1});
     negotiated_ = true;
 }
 
 void Session::map(const DmaMap& request, const std::vector<Fd>& fds) {
+    AddressSpace& host = nic_.chip().host;
+    require(request.size > 0 && request.size - 1 <= ~request.address && fds.size() <= 1, EINVAL);
+    require(host.mappings() < max_mappings, ENOSPC);
     // Without a descriptor it is ROM or another device's registers, where this device has no business.
-    if (fds.empty()) return;
-
-    // Touching a page past the end of the file would kill the model.
-    struct stat file{};
-    require(request.size > 0 && fstat(fds[0].get(), &file) == 0 && fits(request.offset, request.size, file.st_size),
-            EINVAL);
-    const bool writable = request.flags & VFIO_DMA_MAP_FLAG_WRITE;
-    void* start = mmap(nullptr, request.size, PROT_READ | (writable ? PROT_WRITE : 0), MAP_SHARED, fds[0].get(),
-                       off_t(request.offset));
-    if (start == MAP_FAILED) throw Refusal{uint8_t(errno)};
-    const std::shared_ptr<uint8_t> memory(static_cast<uint8_t*>(start),
-                                          [size = request.size](uint8_t* bytes) { munmap(bytes, size); });
-    require(nic_.chip().host.map(request.address, request.size, memory, writable), EEXIST);
+    const uint32_t rights = fds.empty() ? 0 : request.flags;
+    const bool writable = rights & VFIO_DMA_MAP_FLAG_WRITE, readable = rights & VFIO_DMA_MAP_FLAG_READ;
+    auto memory = fds.empty() ? nullptr : memory_.open(fds[0], request.offset, request.size, writable);
+    require(host.map(request.address, request.size, std::move(memory), writable, readable), EEXIST);
 }
 
+// The specification wants one mapping's exact range, but QEMU also clears whole ranges, mapped or not.
 void Session::unmap(const DmaUnmap& request) {
     require(!(request.flags & ~VFIO_DMA_UNMAP_FLAG_ALL), ENOTSUP);
     if (request.flags)
         nic_.chip().host.unmap_all();
     else
-        nic_.chip().host.unmap(request.address, request.size);
-    answer(bytes_of(request));
+        require(nic_.chip().unmap(request.address, request.size), EINVAL);
+    answer(bytes_of(DmaUnmap{sizeof request, request.flags, request.address, request.size}));
 }
 
 // Each BAR has 64 bits, and so takes two region numbers.
@@ -135,26 +159,32 @@ void Session::describe_region(vfio_region_info request) {
     answer(bytes_of(vfio_region_info{.argsz = sizeof request, .flags = flags, .index = request.index, .size = size}));
 }
 
-// The error interrupt never fires, but QEMU warns if there is none.
 void Session::describe_irq(vfio_irq_info request) {
-    require(request.index < VFIO_PCI_NUM_IRQS, EINVAL);
-    const uint32_t count =
-        request.index == VFIO_PCI_MSIX_IRQ_INDEX ? interrupt_count : request.index == VFIO_PCI_ERR_IRQ_INDEX;
-    answer(bytes_of(vfio_irq_info{sizeof request, VFIO_IRQ_INFO_EVENTFD, request.index, count}));
+    answer(bytes_of(vfio_irq_info{sizeof request, VFIO_IRQ_INFO_EVENTFD, request.index, irq_count(request.index)}));
 }
 
-void Session::set_irqs(const SetIrqs& request, std::vector<Fd> fds) {
-    require(request.index < VFIO_PCI_NUM_IRQS, EINVAL);
+void Session::set_irqs(const SetIrqs& request, Bytes data, std::vector<Fd> fds) {
+    const uint32_t kind = request.flags & VFIO_IRQ_SET_DATA_TYPE_MASK, action = request.flags ^ kind;
+    require(fits(request.start, request.count, irq_count(request.index)) && std::has_single_bit(kind), EINVAL);
+    require(action == VFIO_IRQ_SET_ACTION_TRIGGER, ENOTSUP);  // none is maskable
+    require(kind != VFIO_IRQ_SET_DATA_BOOL || data.size() >= request.count, EINVAL);
+    require(fds.empty() || (kind == VFIO_IRQ_SET_DATA_EVENTFD && fds.size() == request.count), EINVAL);
     if (request.index != VFIO_PCI_MSIX_IRQ_INDEX) return;
-    require(fits(request.start, request.count, interrupt_count), EINVAL);
-    if (request.flags == (VFIO_IRQ_SET_ACTION_TRIGGER | VFIO_IRQ_SET_DATA_NONE) && request.count == 0) {
+
+    if (kind == VFIO_IRQ_SET_DATA_EVENTFD) {
+        std::ranges::for_each(fds, make_harmless);
+        fds.resize(request.count);
+        std::ranges::move(fds, vectors_.begin() + request.start);
+    } else if (kind == VFIO_IRQ_SET_DATA_NONE && request.count == 0) {
         vectors_ = {};
-        return;
+    } else {
+        for (uint32_t i = 0; i < request.count; ++i)
+            if (kind == VFIO_IRQ_SET_DATA_NONE || data[i]) trigger(request.start + i);
     }
-    require(request.flags == (VFIO_IRQ_SET_ACTION_TRIGGER | VFIO_IRQ_SET_DATA_EVENTFD), ENOTSUP);
-    require(fds.empty() || fds.size() == request.count, EINVAL);
-    fds.resize(request.count);
-    std::ranges::move(fds, vectors_.begin() + request.start);
+}
+
+void Session::trigger(unsigned vector) {
+    if (vectors_[vector]) eventfd_write(vectors_[vector].get(), 1);
 }
 
 void Session::access(Command command, const RegionAccess& request, Bytes data) {

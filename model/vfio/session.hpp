@@ -6,6 +6,7 @@
 
 #include "io/stream.hpp"
 #include "pci/nic.hpp"
+#include "vfio/guest_memory.hpp"
 #include "vfio/protocol.hpp"
 
 namespace ionic::model::vfio {
@@ -23,18 +24,20 @@ private:
 
     // These append their answer to `reply_`, or throw a Refusal with an errno.
     void handle(Command command, Bytes body, std::vector<Fd> fds);
-    void negotiate(const Version& offered);
+    void negotiate(const Version& offered, Bytes json);
     void map(const DmaMap& request, const std::vector<Fd>& fds);
     void unmap(const DmaUnmap& request);
     void describe_region(vfio_region_info request);
     void describe_irq(vfio_irq_info request);
-    void set_irqs(const SetIrqs& request, std::vector<Fd> fds);
+    void set_irqs(const SetIrqs& request, Bytes data, std::vector<Fd> fds);
+    void trigger(unsigned vector);
     void access(Command command, const RegionAccess& request, Bytes data);
 
     [[nodiscard]] uint64_t region_size(uint32_t region) const;
     void answer(Bytes bytes) { reply_.insert(reply_.end(), bytes.begin(), bytes.end()); }
 
     Nic& nic_;
+    GuestMemory memory_;
     bool negotiated_ = false;
     std::array<Fd, interrupt_count> vectors_;
     std::vector<uint8_t> reply_;
