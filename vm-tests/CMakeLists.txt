@@ -12,7 +12,8 @@ add_executable(verbs-tests
   verbs/placement_test.cpp
   verbs/shared_queue_test.cpp
   verbs/state_test.cpp
-  verbs/transfer_test.cpp)
+  verbs/transfer_test.cpp
+  verbs/wire_test.cpp)
 target_link_libraries(verbs-tests PRIVATE verbs-support)
 # These mostly wait for the device, and build several times faster this way.
 target_compile_options(verbs-support PRIVATE -O0)

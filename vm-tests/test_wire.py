@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-"""The model speaks RoCEv2 that Linux's Soft-RoCE and Wireshark accept, and its link attaches to other things."""
+"""Checked data survives each wire fault. Linux's Soft-RoCE and Wireshark accept the model's packets, and its link
+attaches to other things."""
 import re
 import subprocess
 
@@ -9,6 +10,32 @@ from harness import OURS, PROGRAMS, on, vm
 
 EXCHANGE = (f"set -o pipefail; mkfifo /run/back; {PROGRAMS}/exchange ionic_0 </run/back |"
             f" ssh guest1 {PROGRAMS}/exchange rxe_0 >/run/back; rm /run/back")
+
+
+FAULTS = ["lost", "duplicated", "swapped", "corrupted", "delayed", "flaps"]
+# verbs/wire_test.cpp has their settings. Each must cause these faults.
+WEATHERS = {**{fault: [fault] for fault in FAULTS}, "mix": FAULTS[:5], "storm": FAULTS[:4]}
+
+
+def fault_counts(guest):
+    status = guest.model("status")
+    return {**status["wire"], "flaps": sum(nic["faults"]["flaps"] for nic in status["nics"])}
+
+
+@on(OURS)
+@pytest.mark.parametrize("seed", [1, *(pytest.param(seed, marks=pytest.mark.soak) for seed in range(2, 12))])
+@pytest.mark.parametrize("weather", WEATHERS)
+def test_checked_data_on_a_bad_wire(guest, weather, seed):
+    before = fault_counts(guest)
+    guest.model(f"set seed={seed}")
+    guest.gtest("verbs-tests", f"Wire/*/{weather}")
+    after = fault_counts(guest)
+    assert all(after[fault] > before[fault] for fault in WEATHERS[weather])
+
+
+@on(OURS)
+def test_a_pulled_cable(guest):
+    guest.gtest("verbs-tests", "Wire.*")
 
 
 def arrivals(output):
@@ -28,6 +55,21 @@ def test_soft_roce_with_one_percent_loss(guest):
     counters = after["nics"][0]["counters"]
     assert counters["retransmissions"] and counters["rx_duplicates"] and counters["rx_out_of_sequence"]
     assert counters["rx_icrc_errors"] == 0
+
+
+@pytest.mark.soak
+@on(f"{OURS} --peer rxe")
+@pytest.mark.parametrize("seed", range(3))
+def test_soft_roce_on_a_wire_with_every_fault(guest, seed):
+    before = fault_counts(guest)
+    guest.model(f"set seed={seed} loss=0.003 duplicate=0.02 swap=0.005 corrupt=0.003 delay=200")
+    try:
+        arrived = arrivals(guest.run(EXCHANGE, timeout=300))
+    finally:
+        guest.model("restore")
+    after = fault_counts(guest)
+    assert arrived.keys() == {"ionic_0", "rxe_0"} and min(arrived.values()) >= 180
+    assert all(after[fault] > before[fault] for fault in WEATHERS["mix"])
 
 
 def tshark(capture, *arguments):
