@@ -52,6 +52,7 @@ json describe(Nic& nic) {
         {"faults", by_name(fault_names, faults.counts)},
         {"last_hit",
          hit ? json{{"kind", hit->kind == CommandKind::admin ? "admin" : "device"}, {"opcode", hit->opcode}} : json()},
+        {"bus_master", chip.host.enabled()},
         {"blocked_dma", chip.blocked_dma},
         {"excused_violations", chip.excused_violations}};
 }

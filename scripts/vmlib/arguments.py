@@ -23,6 +23,7 @@ class GuestPlan:
     nics: int
     memory: str
     kvm: bool
+    iommu: bool
     append: str
     root: Path = Path("/")
     module: Path | None = None
@@ -85,6 +86,7 @@ def parser() -> argparse.ArgumentParser:
     add("--append", default="", metavar="TEXT", help="add to the kernel's command line")
     add("--console", type=Path, metavar="FILE", help="keep the first guest's whole kernel log")
     add("--timeout", type=float, metavar="SECONDS", help="give up after this long, counted from boot")
+    add("--iommu", action="store_true", help="put the NICs behind a strict IOMMU")
     add("--kvm", action="store_true", help="use KVM instead of emulation")
     add("command", nargs="*", metavar="CMD", help=argparse.SUPPRESS)
     return made
@@ -110,9 +112,10 @@ def parse() -> Plan:
     if len(stacks) > 8:
         options.error("at most 7 peers")
 
-    append = given.append + (" ignore_loglevel" if given.console else "")
+    append = (("intel_iommu=on iommu.strict=1 iommu.passthrough=0 " if given.iommu else "") + given.append +
+              (" ignore_loglevel" if given.console else ""))
     guests = [GuestPlan(number, given.kernel, driver, provider, given.cpus or (4 if driver == "upstream" else 2),
-                        1 if driver == "rxe" else given.nics, given.memory, given.kvm, append)
+                        1 if driver == "rxe" else given.nics, given.memory, given.kvm, given.iommu, append)
               for number, (driver, provider) in enumerate(stacks)]
     guests[0] = replace(guests[0], module=given.module and given.module.path, library=given.library and given.library.path)
     if given.stock:

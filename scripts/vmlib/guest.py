@@ -70,6 +70,8 @@ class Guest:
             "-accel", "kvm" if plan.kvm else "tcg", "-cpu", KVM_CPU if plan.kvm else EMULATED_CPU, "-smp", str(plan.cpus),
             "-machine", "q35,memory-backend=ram,sata=off,i8042=off,smbus=off", "-m", plan.memory,
             "-object", f"memory-backend-memfd,id=ram,size={plan.memory},share=on",
+            # Only in caching mode does the guest tell QEMU, and so the model, of each mapping.
+            *(["-device", "intel-iommu,caching-mode=on,intremap=off"] if plan.iommu else []),
             "-nodefaults", "-nic", "none", "-display", "none", "-no-reboot", "-serial", f"file:{self.console}",
             "-kernel", str(kernel), "-initrd", str(image),
             "-append", f"{KERNEL_OPTIONS} {plan.append}"]

@@ -47,6 +47,9 @@ TEST_F(Contexts, OnlyWhatWasOfferedCanBeMapped) {
     EXPECT_EQ(map(2 * page, context->info.dbell_offset), EINVAL);
     EXPECT_EQ(map(page, 100 * page), EINVAL);
     EXPECT_EQ(map(page, uint64_t{1} << 50), EINVAL);
+    EXPECT_EQ(map(page, context->info.dbell_offset + (uint64_t{page} << 32)), EINVAL);
+    EXPECT_EQ(mmap(nullptr, page, PROT_WRITE, MAP_PRIVATE, context->fd, off_t(context->info.dbell_offset)), MAP_FAILED);
+    EXPECT_EQ(raw::Mapping(page, PROT_WRITE, raw::File().fd, context->info.dbell_offset).error, EINVAL);
 }
 
 TEST_F(Contexts, RunOutWithTheDoorbellPages) {

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 // Every maximum that the device reports can be created, and one more is refused. For a model with small counts.
+#include <functional>
+
 #include "fixture.hpp"
 
 namespace {
@@ -53,6 +55,30 @@ TEST_F(Limits, Regions) {
     const raw::Mapping memory(raw::page);
     expect_exactly(limits.max_mr, [&] { return context->reg(memory); });
     EXPECT_EQ(context->reg(memory, 0, limits.max_mr_size + 1).error, EINVAL);
+}
+
+TEST_F(Limits, AllIsThereAgainOnceAHogHasGone) {
+    const raw::Mapping memory(raw::page);
+    const auto hog = [&] {
+        raw::Context greedy;
+        const auto completions = greedy.cq_request();
+        const auto datagrams = greedy.qp_request(greedy.create(completions), IBV_QPT_UD);
+        const auto shared = greedy.srq_request();
+        const std::function<int()> kinds[] = {
+            [&] { return greedy.create(completions).error; }, [&] { return greedy.create(datagrams).error; },
+            [&] { return greedy.create(shared).error; },      [&] { return greedy.create_ah().error; },
+            [&] { return greedy.reg(memory).error; },         [&] { return greedy.alloc_pd().error; }};
+        std::vector<uint32_t> counts;
+        for (const auto& create : kinds)
+            for (counts.push_back(0); create() == 0;) ++counts.back();
+        EXPECT_EQ(context->reg(memory).error, ENOMEM);
+        EXPECT_EQ(context->create(context->qp_request(cq)).error, ENOMEM);
+        return counts;
+    };
+    const std::vector all{limits.max_cq - 2, limits.max_qp, limits.max_srq, limits.max_ah, limits.max_mr, limits.max_pd - 2};
+    EXPECT_EQ(hog(), all);
+    EXPECT_EQ(hog(), all);
+    EXPECT_TRUE(greet(context->reg(memory).core.rkey, memory.address()) && greeted(memory.data));
 }
 
 TEST_F(Limits, Sizes) {

@@ -59,6 +59,14 @@ int File::send(uint32_t command, std::vector<std::byte> request, std::span<std::
     return write(fd, message.data(), message.size()) < 0 ? errno : 0;
 }
 
+int File::send_extended(uint32_t command, const std::vector<std::byte>& core,
+                        const std::vector<std::byte>& driver) const {
+    std::vector message = join(ib_uverbs_cmd_hdr{IB_USER_VERBS_CMD_FLAG_EXTENDED | command, uint16_t(core.size() / 8)},
+                               ib_uverbs_ex_cmd_hdr{.provider_in_words = uint16_t(driver.size() / 8)});
+    for (const auto* part : {&core, &driver}) message.insert(message.end(), part->begin(), part->end());
+    return write(fd, message.data(), message.size()) < 0 ? errno : 0;
+}
+
 Context::Context() {
     const auto reply = call<Reply<ib_uverbs_get_context_resp, ionic_ctx_resp>>(
         IB_USER_VERBS_CMD_GET_CONTEXT, ib_uverbs_get_context{}, ionic_ctx_req{});
@@ -127,10 +135,15 @@ Srq Context::create(const SrqRequest& request) const {
 }
 
 Region Context::reg(const Mapping& memory, size_t offset, size_t length) const {
-    const uint64_t start = memory.address() + offset;
-    return call<Region>(IB_USER_VERBS_CMD_REG_MR,
-                        ib_uverbs_reg_mr{0, start, length ? length : memory.size - offset, start, pd, all_access});
+    return create(region_request(memory, offset, length));
 }
+
+ib_uverbs_reg_mr Context::region_request(const Mapping& memory, size_t offset, size_t length) const {
+    const uint64_t start = memory.address() + offset;
+    return {0, start, length ? length : memory.size - offset, start, pd, all_access};
+}
+
+Region Context::create(const ib_uverbs_reg_mr& request) const { return call<Region>(IB_USER_VERBS_CMD_REG_MR, request); }
 
 Reply<ib_uverbs_alloc_pd_resp> Context::alloc_pd() const {
     return call<Reply<ib_uverbs_alloc_pd_resp>>(IB_USER_VERBS_CMD_ALLOC_PD, ib_uverbs_alloc_pd{});
@@ -141,13 +154,15 @@ Reply<ib_uverbs_alloc_mw_resp> Context::alloc_mw() const {
                                                 ib_uverbs_alloc_mw{.pd_handle = pd, .mw_type = IBV_MW_TYPE_2});
 }
 
-Reply<ib_uverbs_create_ah_resp, ionic_ah_resp> Context::create_ah() const {
+ib_uverbs_create_ah Context::ah_request() const {
     ib_uverbs_create_ah request{
         .pd_handle = pd,
         .attr = {.grh = {.sgid_index = gid_index, .hop_limit = hop_limit}, .is_global = 1, .port_num = 1}};
     std::ranges::copy(gid_, request.attr.grh.dgid);
-    return call<Reply<ib_uverbs_create_ah_resp, ionic_ah_resp>>(IB_USER_VERBS_CMD_CREATE_AH, request);
+    return request;
 }
+
+Ah Context::create(const ib_uverbs_create_ah& request) const { return call<Ah>(IB_USER_VERBS_CMD_CREATE_AH, request); }
 
 int Context::destroy(const Cq& cq) const {
     return call<Reply<ib_uverbs_destroy_cq_resp>>(IB_USER_VERBS_CMD_DESTROY_CQ,
@@ -187,11 +202,7 @@ ib_uverbs_modify_qp Context::loopback(const Qp& qp) const {
 int Context::modify(ib_uverbs_modify_qp attributes, ibv_qp_state state, uint32_t mask, uint32_t rate_limit) const {
     attributes.qp_state = state;
     attributes.attr_mask = IBV_QP_STATE | mask;
-    const std::array<uint32_t, 2> tail{rate_limit};
-    const ib_uverbs_cmd_hdr header{IB_USER_VERBS_CMD_FLAG_EXTENDED | IB_USER_VERBS_EX_CMD_MODIFY_QP,
-                                   (sizeof attributes + sizeof tail) / 8};
-    const std::vector message = join(header, ib_uverbs_ex_cmd_hdr{}, attributes, tail);
-    return write(fd, message.data(), message.size()) < 0 ? errno : 0;
+    return send_extended(IB_USER_VERBS_EX_CMD_MODIFY_QP, join(attributes, std::array<uint32_t, 2>{rate_limit}));
 }
 
 int Context::connect(const ib_uverbs_modify_qp& attributes) const {

@@ -58,6 +58,7 @@ struct Reply {
 using Cq = Reply<ib_uverbs_create_cq_resp, ionic_cq_resp>;
 using Qp = Reply<ib_uverbs_create_qp_resp, ionic_qp_resp>;
 using Srq = Reply<ib_uverbs_create_srq_resp, ionic_srq_resp>;
+using Ah = Reply<ib_uverbs_create_ah_resp, ionic_ah_resp>;
 using Region = Reply<ib_uverbs_reg_mr_resp>;
 
 // Requests start out valid, and a test spoils the part that it is about.
@@ -102,6 +103,10 @@ public:
         return result;
     }
 
+    // An extended command, which has no response.
+    [[nodiscard]] int send_extended(uint32_t command, const std::vector<std::byte>& core,
+                                    const std::vector<std::byte>& driver = {}) const;
+
     int fd;
 };
 
@@ -120,14 +125,18 @@ public:
     CqRequest cq_request(uint8_t depth_log2 = 7);
     QpRequest qp_request(const Cq& cq, uint8_t type = IBV_QPT_RC, uint8_t depth_log2 = 6);
     SrqRequest srq_request(uint8_t depth_log2 = 6);
+    [[nodiscard]] ib_uverbs_reg_mr region_request(const Mapping& memory, size_t offset = 0, size_t length = 0) const;
+    [[nodiscard]] ib_uverbs_create_ah ah_request() const;
 
     Cq create(const CqRequest& request) const;
     Qp create(const QpRequest& request) const;
     Srq create(const SrqRequest& request) const;
+    Region create(const ib_uverbs_reg_mr& request) const;
+    Ah create(const ib_uverbs_create_ah& request) const;
     Region reg(const Mapping& memory, size_t offset = 0, size_t length = 0) const;
     Reply<ib_uverbs_alloc_pd_resp> alloc_pd() const;
     Reply<ib_uverbs_alloc_mw_resp> alloc_mw() const;
-    Reply<ib_uverbs_create_ah_resp, ionic_ah_resp> create_ah() const;
+    Ah create_ah() const { return create(ah_request()); }
 
     int destroy(const Cq& cq) const;
     int destroy(const Qp& qp) const;

@@ -1,50 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 // Regions: their keys, and that the device finds the right bytes through large page tables.
-#include <atomic>
 #include <cstring>
 #include <set>
-#include <thread>
 
 #include "fixture.hpp"
-#include "ionic-fields.hpp"
-#include "ionic-queues.h"
-#include "ionic-regs.h"
 
 namespace {
 
 using raw::page;
 constexpr size_t mib = 1 << 20, gib = 1 << 30;
-constexpr std::string_view greeting = "far away";
 
 class Regions : public DriverTest {
 protected:
-    // Has the device write the greeting through a key, and returns whether it succeeded.
-    bool greet(uint32_t key, uint64_t address) {
-        const auto completions = context->cq_request();
-        auto request = context->qp_request(context->create(completions));
-        request.driver.udma_mask = 1;
-        const auto qp = context->create(request);
-        EXPECT_EQ(context->connect(context->loopback(qp)), 0);
-
-        auto& wqe = *reinterpret_cast<ionic_wqe*>(request.driver.sq.addr);
-        wqe.header.opcode = context->info.version == 1 ? uint8_t(IONIC_V1_WRITE) : uint8_t(IONIC_V2_WRITE);
-        wqe.header.flags = htobe16(IONIC_WQE_INLINE | IONIC_WQE_SIGNALED | IONIC_WQE_COLOR);
-        wqe.rdma = {htobe64(address), htobe32(key), htobe32(greeting.size())};
-        std::ranges::copy(greeting, wqe.rdma.payload.data);
-        const raw::Mapping doorbells(page, PROT_WRITE, context->fd, context->info.dbell_offset);
-        std::atomic_ref(reinterpret_cast<uint64_t*>(doorbells.data)[context->info.sq_qtype]) =
-            htole64(ionic::field_prep(IONIC_DOORBELL_QID, qp.core.qpn) | 1);
-
-        const std::atomic_ref control(reinterpret_cast<ionic_cqe*>(completions.driver.cq[0].addr)->control);
-        for (int patience = 10'000; patience && !control; --patience)
-            std::this_thread::sleep_for(std::chrono::milliseconds(1));
-        return (be32toh(control) & (IONIC_CQE_COLOR | IONIC_CQE_ERROR)) == IONIC_CQE_COLOR;
-    }
-
-    static bool greeted(const uint8_t* place) {
-        return std::ranges::equal(greeting, std::span(place, greeting.size()));
-    }
-
     // The guest is small, so one piece of memory fills the region over and over, but for its end.
     void expect_vast_region_works(size_t size, size_t piece, unsigned file_flags, size_t page_size) {
         const int file = memfd_create("piece", file_flags);
@@ -69,6 +36,7 @@ protected:
 };
 
 using VastRegions = Regions;
+using ScatteredRegions = Regions;
 
 TEST_F(Regions, KeysCannotBeGuessed) {
     const raw::Mapping memory(3 * page);
@@ -100,8 +68,42 @@ TEST_F(Regions, AFailedReregistrationLeavesTheRegionAsItWas) {
     EXPECT_FALSE(greet(region.core.rkey, old_memory.address() + 24));
 }
 
+// If a region stayed busy when its process ends, ib_core would warn and leak it.
+TEST_F(Regions, OnlyAWindowMakesThemBusy) {
+    const raw::Mapping memory(page);
+    const auto refused = [&](const raw::Region& region) {
+        shell("modelctl set fail-admin=1");
+        return context->destroy(region);
+    };
+    EXPECT_EQ(refused(context->reg(memory)), 0);
+    ASSERT_EQ(context->alloc_mw().error, 0);
+    EXPECT_EQ(refused(context->reg(memory)), EBUSY);
+}
+
+TEST(Bounced, MemoryIsRefusedWithItsCause) {
+    raw::Context context;
+    const Ledger before = ledger();
+    EXPECT_EQ(context.reg(raw::Mapping(page)).error, EOPNOTSUPP);
+    EXPECT_EQ(context.reg(raw::Mapping(128 * mib)).error, EOPNOTSUPP);  // more than all the bounce buffers
+    EXPECT_EQ(context.create(context.cq_request()).error, EOPNOTSUPP);
+    EXPECT_EQ(context.create(context.srq_request()).error, EOPNOTSUPP);
+    EXPECT_EQ(ledger(), before);
+    EXPECT_NE(shell("dmesg").find("DMA is bounced"), std::string::npos);
+}
+
 TEST_F(VastRegions, OfSmallPagesNeedMoreThanTheLargestAllocation) {
     expect_vast_region_works(2 * gib + 64 * mib, 16 * mib, 0, page);
+}
+
+// Behind an IOMMU, the model gets each page as a mapping of its own: more than a process may have.
+TEST_F(ScatteredRegions, WorkFromEndToEnd) {
+    const raw::Mapping memory(384 * mib);
+    ASSERT_EQ(madvise(memory.data, memory.size, MADV_NOHUGEPAGE), 0);
+    for (size_t i = 0, pages = memory.size / page; i < pages; ++i) memory.data[i * 7 % pages * page] = 1;
+    const auto region = context->reg(memory);
+    ASSERT_EQ(region.error, 0);
+    for (const size_t offset : {size_t{0}, memory.size / 2 - 4, memory.size - page})
+        EXPECT_TRUE(greet(region.core.rkey, memory.address() + offset) && greeted(memory.data + offset)) << offset;
 }
 
 TEST_F(VastRegions, OfHugePages) {
