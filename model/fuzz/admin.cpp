@@ -14,7 +14,7 @@ ionic_page_map Host::some_ring() {
     return {.count = 1, .addr = input_.mostly({spare_ring, Driver::sq, commands, cmb_size - page_size})};
 }
 
-void Host::submit_bytes(uint8_t opcode, Bytes payload) {
+bool Host::submit_bytes(uint8_t opcode, Bytes payload) {
     constexpr size_t slot_size = 1 << IONIC_ADMIN_STRIDE_LOG2;
     const uint16_t length = input_.rarely() ? input_.any<uint16_t>() : payload.size();
     const WritableBytes ring = driver_.at(commands, slots * slot_size);
@@ -29,9 +29,12 @@ void Host::submit_bytes(uint8_t opcode, Bytes payload) {
     put(answer, load<ionic_cqe>({}));
     const auto before = driver_.nic.rdma().census();
     driver_.ring(QueueType::rdma_admin, command_queue, command_slots_ % slots, 0);
-    if (in_step_ && status_of(load<ionic_cqe>(driver_.at(answer, sizeof(ionic_cqe)))))
+    const auto entry = load<ionic_cqe>(driver_.at(answer, sizeof(ionic_cqe)));
+    const bool refused = type_of(entry) == IONIC_CQE_ADMIN && status_of(entry);
+    if (in_step_ && refused)
         check(driver_.nic.rdma().census() == before, "a refused command creates and destroys nothing");
     driver_.ring(QueueType::cq, answer_cq, answers_read_ % slots, 0);
+    return !refused;
 }
 
 template <class Command>
@@ -63,12 +66,9 @@ ionic_admin_modify_qp Host::some_change() {
 }
 
 void Host::change_qp() {
-    if (input_.rarely()) {
-        driver_.command(IONIC_ADMIN_DESTROY_MR, ionic_admin_destroy{some_key()});
-        return;
-    }
+    if (input_.rarely()) return submit(IONIC_ADMIN_DESTROY_MR, ionic_admin_destroy{some_key()});
     const ionic_admin_modify_qp change = some_change();
-    if (driver_.command(IONIC_ADMIN_MODIFY_QP, change) != 0) return;
+    if (!submit_bytes(IONIC_ADMIN_MODIFY_QP, bytes_of(change))) return;
     if (be32toh(change.mask) & IBV_QP_STATE && change.state == IONIC_QP_RESET) {
         sends_ = 0;
         if (!shape_.shared_receives) receives_ = 0;
@@ -124,7 +124,8 @@ void Host::admin_command() {
     case IONIC_ADMIN_QUERY_QP:
         return submit(opcode, ionic_admin_query_qp{results, results, results, 0, some_id()});
     case IONIC_ADMIN_CREATE_AH:
-        return submit(opcode, ionic_admin_create_ah{header_of(profile), header_size(profile), 0, some_id(), 0, profile});
+        return submit(opcode,
+                      ionic_admin_create_ah{header_of(profile), header_size(profile), 0, some_id(), 0, profile});
     case IONIC_ADMIN_CREATE_SRQ: {
         const ionic_page_map ring = some_ring();
         return submit(opcode, ionic_admin_create_srq{ring.addr, ring.count, 0, 0, 0, 0, input_.sometimes(), depth_log2,

@@ -77,7 +77,8 @@ private:
     ionic_cmd some_device_command();
     template <class Command>
     void submit(uint8_t opcode, const Command& command);
-    void submit_bytes(uint8_t opcode, Bytes payload);
+    // Returns false if the command was refused.
+    bool submit_bytes(uint8_t opcode, Bytes payload);
 
     [[nodiscard]] uint32_t page() const { return shape_.flags & IONIC_QP_PRIVILEGED ? 0 : Driver::page; }
     uint32_t write_list(WritableBytes slot);

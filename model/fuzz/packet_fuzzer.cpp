@@ -39,9 +39,9 @@ private:
     Packet some_packet() {
         using enum Packet::Trait;
         Host& host = scene_.here;
-        const uint32_t operation = input_.one_of<uint32_t>({Packet::send, write, read_response, read, acknowledge,
-                                                            atomic_response, compare_swap, fetch_add,
-                                                            datagram | Packet::send});
+        const uint32_t operation =
+            input_.one_of<uint32_t>({Packet::send, write, read_response, read, acknowledge, atomic_response,
+                                     compare_swap, fetch_add, datagram | Packet::send});
         const bool single = operation != Packet::send && operation != write && operation != read_response;
         const uint32_t place = single ? only : input_.one_of<uint32_t>({only, first, 0, last});
         const uint32_t extra = place & last && operation & (Packet::send | write)

@@ -49,7 +49,8 @@ void Host::write_body(WritableBytes slot, ionic_v1_opcode opcode) {
     }
     default:
         if (shape_.type == IONIC_QP_UD)
-            body(ionic_wqe_send{htobe32(address_handle), htobe32(Driver::qp), htobe32(input_.one_of({Driver::qp, ~0U}))});
+            body(ionic_wqe_send{htobe32(address_handle), htobe32(Driver::qp),
+                                htobe32(input_.one_of({Driver::qp, ~0U}))});
         else
             body(ionic_wqe_rdma{address, key});
         const bool inlined = input_.sometimes();
@@ -114,6 +115,7 @@ void Host::poll() {
     driver_.poll();
     if (input_.sometimes()) driver_.ring(QueueType::cq, Driver::cq, 0, Driver::page, input_.below(5));
     if (!input_.rarely()) return;
+    in_step_ = false;
     const auto type = QueueType(input_.below(8));
     const uint32_t queue = some_id(), index = input_.below(2 * slots);
     driver_.ring(type, queue, index, page(), input_.below(4));

@@ -34,11 +34,8 @@ public:
             return ask(command, DmaUnmap{sizeof(DmaUnmap), small, some_range(), some_range()});
         case Command::set_irqs:
             return ask(command,
-                       SetIrqs{sizeof(SetIrqs),
-                               VFIO_IRQ_SET_ACTION_TRIGGER | 1U << input_.below(3),
-                               VFIO_PCI_MSIX_IRQ_INDEX,
-                               input_.mostly({0U, 63U}),
-                               small},
+                       SetIrqs{sizeof(SetIrqs), VFIO_IRQ_SET_ACTION_TRIGGER | 1U << input_.below(3),
+                               VFIO_PCI_MSIX_IRQ_INDEX, input_.mostly({0U, 63U}), small},
                        &interrupt_);
         case Command::region_read:
             return ask(command, some_access());

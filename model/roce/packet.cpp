@@ -141,6 +141,7 @@ Parsed parse(Bytes frame, Packet& packet) {
         value = be64toh(load<uint64_t>(frame, at)) >> (64 - 8 * size);
         at += size;
     });
+    packet.syndrome &= ~syndrome_reserved;
     const size_t pad = field_get(pad_bits, base.flags);
     if (at + pad > covered.size()) return Parsed::malformed;
     packet.payload = covered.first(covered.size() - pad).subspan(at);

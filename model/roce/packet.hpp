@@ -12,6 +12,7 @@ inline constexpr unsigned max_mtu_log2 = 12;
 
 // The ACK header's syndrome. An RNR NAK adds its timer.
 enum Syndrome : uint8_t {
+    syndrome_reserved = 0x80,
     syndrome_kind = 0x60,
     ack = 0x1f,  // with no credit count
     rnr_nak = 0x20,

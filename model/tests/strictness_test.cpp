@@ -134,6 +134,17 @@ TEST_F(Strictness, ExpressWqesRingTheirOwnQueueThroughTheRightWindow) {
     EXPECT_EQ(near.command(IONIC_ADMIN_CREATE_QP, qp), IONIC_ADMIN_BAD_ATTRIBUTE) << "the same part of the CMB";
 }
 
+TEST(Packets, TheReservedBitOfASyndromeIsNoPartOfItsTimer) {
+    Rig rig;
+    rig.connect();
+    const Path& path = *rig.near.nic.rdma().endpoints().at(Driver::qp)->qp.attributes.path;
+    std::array<uint8_t, 128> frame{};
+    Packet packet{.traits = Packet::acknowledge | Packet::only, .syndrome = syndrome_reserved | rnr_nak | 6};
+    const size_t size = end_frame(frame, path, begin_frame(frame, path, packet, 0));
+    ASSERT_EQ(parse(Bytes(frame).first(size), packet), Parsed::good);
+    EXPECT_EQ(packet.syndrome, rnr_nak | 6);
+}
+
 TEST(Interrupts, LeftoverCreditsFireOnlyAfterSomeWereReturned) {
     Scheduler scheduler;
     int messages = 0;
