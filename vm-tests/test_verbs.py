@@ -39,6 +39,11 @@ def test_our_provider_on_upstreams_driver(guest):
     guest.gtest("verbs-tests", "AnyDriver*:*Transfer*:Failure.*:Notification.*:Timestamps.*")
 
 
+@on(OURS, OUR_PROVIDER)
+def test_losing_the_device(guest):
+    guest.gtest("verbs-tests", "DeviceLoss.*")
+
+
 @on(OUR_DRIVER)
 def test_upstreams_provider_on_our_driver(guest):
     guest.gtest("verbs-tests", "AnyDriver*:OurDriver/*:*Transfer*")

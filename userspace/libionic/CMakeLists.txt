@@ -12,6 +12,8 @@ add_library(ionic SHARED
   src/cq.cpp
   src/direct_verbs.cpp
   src/domain.cpp
+  src/events.cpp
+  src/loss.cpp
   src/membership.cpp
   src/poll_verbs.cpp
   src/post_verbs.cpp
@@ -43,10 +45,15 @@ add_custom_command(TARGET ionic POST_BUILD
 
 include(cmake/Install.cmake)
 
-if(IONIC_TESTS)
+if(IONIC_TESTS OR IONIC_LIBRARY_TESTS)
   add_library(ionic-null-kernel OBJECT null_kernel/null_kernel.cpp)
   target_include_directories(ionic-null-kernel PUBLIC null_kernel)
   target_link_libraries(ionic-null-kernel PUBLIC ionic-abi PkgConfig::IBVERBS)
   target_link_options(ionic-null-kernel INTERFACE -rdynamic)
+  # ThreadSanitizer sees neither a real kernel nor a real device's DMA.
+  target_compile_options(ionic-null-kernel PRIVATE -fno-sanitize=thread)
   add_subdirectory(tests)
+endif()
+if(IONIC_FUZZ)
+  add_subdirectory(fuzz)
 endif()

@@ -223,5 +223,34 @@ TEST(Timestamps, FollowTheOrderOfEventsAndTheWallClock) {
     }
 }
 
+// The driver is unloaded under a connection whose CQ ring is empty, partly written, just full, or on its second lap.
+TEST(DeviceLoss, RequestsAreFlushedAndEverythingCanBeDestroyed) {
+    {
+        const Shape small{.cap = {4, 4, 1, 1, 0}};  // its CQ's rings have 256 slots
+        std::array<Pair, 4> pairs{Pair(small), Pair(small), Pair(small), Pair(small)};
+        const std::array<unsigned, 4> messages{0, 5, 256, 259};
+        for (size_t i = 0; i < pairs.size(); ++i) {
+            for (unsigned sent = 0; sent < messages[i]; ++sent) pairs[i].expect_traffic(1);
+            pairs[i].far.receive(0, 1, 77);
+        }
+        const bool ours = on_our_driver();
+        shell(ours ? "rmmod ionic_rdma_pci" : "rmmod ionic_rdma ionic");
+        for (Pair& pair : pairs) {
+            Side& side = pair.far;
+            // Only our driver tells a program that does nothing but poll.
+            if (!ours)
+                while (side.event().value() != IBV_EVENT_DEVICE_FATAL) continue;
+            const ibv_wc done = side.completion();
+            EXPECT_EQ(std::pair(done.wr_id, done.status), std::pair(77UL, IBV_WC_WR_FLUSH_ERR));
+            EXPECT_EQ(ibv_destroy_qp(side.qp.release()), 0);
+            EXPECT_EQ(ibv_destroy_cq(side.cq.release()), 0);
+            EXPECT_EQ(ibv_destroy_comp_channel(side.channel.release()), 0);
+            EXPECT_EQ(ibv_dereg_mr(side.memory.mr.release()), 0);
+        }
+    }
+    EXPECT_EQ(shell("cat /proc/$PPID/maps; ls -l /proc/$PPID/fd").find("infiniband"), std::string::npos);
+    shell("load-driver");
+}
+
 }  // namespace
 }  // namespace tests

@@ -104,6 +104,43 @@ static int ionic_cq_ring_create(struct ionic_rdma *dev, struct ionic_cq *cq, u32
 	return 0;
 }
 
+static size_t ionic_cq_control_offset(u32 slot)
+{
+	return slot * sizeof(struct ionic_cqe) + offsetof(struct ionic_cqe, control);
+}
+
+static bool ionic_cq_user_color(struct ib_umem *umem, u32 slot)
+{
+	__be32 control = 0;
+
+	ib_umem_copy_from(&control, umem, ionic_cq_control_offset(slot), sizeof(control));
+	return be32_to_cpu(control) & IONIC_CQE_COLOR;
+}
+
+/*
+ * When a device goes, its users' CQs are destroyed under them, and a program that only polls
+ * would never know. So a user's ring ends in an admin CQE for no queue, which other libraries
+ * skip. The device has stopped writing, at the first slot whose colour differs from slot 0's.
+ */
+static void ionic_cq_end_user_ring(struct ib_umem *umem, u32 slots)
+{
+	struct sg_table *pages = &umem->sgt_append.sgt;
+	bool color = ionic_cq_user_color(umem, 0);
+	u32 written = 0, step;
+	__be32 control;
+
+	for (step = slots / 2; step; step /= 2)
+		if (ionic_cq_user_color(umem, written + step) == color)
+			written += step;
+	if (++written == slots)
+		color = !color;
+
+	control = cpu_to_be32(IONIC_CQE_QID | FIELD_PREP(IONIC_CQE_TYPE, IONIC_CQE_ADMIN) |
+			      IONIC_CQE_ERROR | color);
+	sg_pcopy_from_buffer(pages->sgl, pages->orig_nents, &control, sizeof(control),
+			     ionic_cq_control_offset(written % slots));
+}
+
 static int ionic_destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata)
 {
 	struct ionic_rdma *dev = to_ionic(ibcq->device);
@@ -115,6 +152,9 @@ static int ionic_destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata)
 		if (!(cq->udma_mask & BIT(udma)))
 			continue;
 		ionic_admin_destroy(dev, IONIC_ADMIN_DESTROY_CQ, cq->rings[udma].ring.id);
+		if (cq->buffers[udma].umem)
+			ionic_cq_end_user_ring(cq->buffers[udma].umem,
+					       BIT(cq->rings[udma].ring.depth_log2));
 		ionic_cq_ring_free(dev, cq, udma);
 	}
 	xa_destroy(&cq->qps);

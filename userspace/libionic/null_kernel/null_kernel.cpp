@@ -27,6 +27,10 @@
 
 #include "ionic-fields.hpp"
 
+// Null unless ThreadSanitizer is linked in.
+extern "C" [[gnu::weak]] void AnnotateBenignRaceSized(const char* file, int line, const volatile void* start,
+                                                      size_t size, const char* what);
+
 namespace null_kernel {
 namespace {
 
@@ -262,6 +266,9 @@ void* map_device(size_t size, uint64_t offset) {
         kernel->doorbells = static_cast<uint64_t*>(memory);
     else
         kernel->clock = new (memory) ionic_clock_page{.mult = 1 << 8, .shift = 8, .mask = UINT64_MAX};
+    // Registers are not memory: threads may store to one at once, each under the lock of its own queue.
+    if (!offer && offset == doorbell_offset && AnnotateBenignRaceSized)
+        AnnotateBenignRaceSized(__FILE__, __LINE__, memory, size, "doorbell registers");
     device_mappings.insert(memory);
     ++kernel->mappings;
     return memory;
@@ -387,7 +394,8 @@ int close(int fd) {
 }
 
 int stat(const char* path, struct stat* result) noexcept {
-    return syscall(SYS_newfstatat, AT_FDCWD, is_uverbs_node(path) ? "/dev/null" : path, result, 0);
+    const bool ours = is_uverbs_node(path) || (std::string_view(path).ends_with("/ionic_null") && kernel->registered);
+    return syscall(SYS_newfstatat, AT_FDCWD, ours ? "/dev/null" : path, result, 0);
 }
 int stat64(const char* path, struct stat64* result) noexcept {
     return stat(path, reinterpret_cast<struct stat*>(result));

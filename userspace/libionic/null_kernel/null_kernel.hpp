@@ -78,6 +78,7 @@ struct Kernel {
     int mappings = 0;     // of the device, not yet unmapped
     std::atomic<unsigned> commands = 0;
     std::atomic<unsigned> events_raised = 0;
+    std::atomic<bool> registered = true;          // the device has its folder in sysfs
     std::function<int(uint32_t command)> refuse;  // may give an errno
 };
 

@@ -37,15 +37,15 @@ int ionic_open_context(ibv_context* context, const ionic_ctx_resp* device) {
         return EINVAL;
     }
     const size_t page = page_size();
-    Context opened{*device, map(page, PROT_WRITE, MAP_SHARED, context->cmd_fd, device->dbell_offset / page * page)};
-    if (!opened.doorbell_page) return errno;
+    Mapping doorbells = map(page, PROT_WRITE, MAP_SHARED, context->cmd_fd, device->dbell_offset / page * page);
+    if (!doorbells) return errno;
+    Context& opened = *new (&Context::of(context)) Context{*device, std::move(doorbells), {}, registration_of(context)};
     // Without the page there are no timestamps, and all else works.
     if (device->phc_offset) opened.clock_page = map(page, PROT_READ, MAP_SHARED, context->cmd_fd, device->phc_offset);
     if (device->max_spec > max_speculative_sges) opened.device.max_spec = 0;
     opened.device.max_stride = std::min(device->max_stride, max_stride_log2);
 
     prepare_thread_barrier();
-    new (&Context::of(context)) Context(std::move(opened));
     return 0;
 }
 

@@ -131,9 +131,11 @@ ibv_cq* ionic_create_cq(ibv_context* context, int entries, ibv_comp_channel* cha
     return ibv_cq_ex_to_cq(ionic_create_cq_ex(context, &attr));
 }
 
-int ionic_destroy_cq(ibv_cq* cq) {
-    if (const int error = ibv_cmd_destroy_cq(cq)) return error;
-    Destroy()(&Cq::of(cq));
+int ionic_destroy_cq(ibv_cq* verbs) {
+    Cq& cq = Cq::of(verbs);
+    if (cq.state.senders.count || cq.state.receivers.count) return EBUSY;
+    if (const int error = destroy_in_kernel(verbs, ibv_cmd_destroy_cq, cq.events)) return error;
+    Destroy()(&cq);
     return 0;
 }
 
@@ -154,5 +156,3 @@ int ionic_req_notify_cq(ibv_cq* verbs, int solicited_only) {
     if (cq.mailbox || cq.troubled.load()) raise_event_if_armed(cq);
     return 0;
 }
-
-void ionic_cq_event(ibv_cq* cq) { Cq::of(cq).state.armed.store(false, std::memory_order_relaxed); }

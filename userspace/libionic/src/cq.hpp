@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "domain.hpp"
+#include "loss.hpp"
 
 namespace ionic {
 
@@ -19,6 +20,7 @@ struct Cq {
 
     uint8_t pipelines;
     bool timestamps;
+    EventCount events;
     Use<Domain> domain;
     RingMemory memory[IONIC_MAX_UDMAS];
     Owned<detail::Source*[]> sender_buckets, receiver_buckets;

@@ -3,6 +3,7 @@
 #include <infiniband/ionic_dv.h>
 
 #include "cq.hpp"
+#include "ionic-regs.h"
 #include "qp.hpp"
 
 using namespace ionic;
@@ -21,13 +22,16 @@ ionic_dv_queue describe(const ionic_qdesc& ring, std::byte* start, uint64_t door
     return {start, ring.size, doorbell_word, ring.mask, ring.depth_log2, ring.stride_log2};
 }
 
+// Without the bits that only the end of an express WQE may have.
+uint64_t register_word(const detail::WorkRing& ring) { return ring.doorbell_word & IONIC_DOORBELL_QID; }
+
 // The start is where the device reads WQEs.
 ionic_dv_queue describe(const WorkQueue& queue, const detail::WorkRing& ring) {
-    return describe(queue.descriptor(), ring.cmb ? ring.cmb : ring.slots, ring.doorbell_word);
+    return describe(queue.descriptor(), ring.cmb ? ring.cmb : ring.slots, register_word(ring));
 }
 
 int latest_doorbell(const detail::WorkRing& ring, uint64_t* word) {
-    *word = ring.doorbell_word | (ring.posted.load() & ring.mask);
+    *word = register_word(ring) | (ring.posted.load() & ring.mask);
     return 0;
 }
 

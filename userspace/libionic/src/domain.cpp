@@ -100,7 +100,7 @@ ibv_pd* ionic_alloc_parent_domain(ibv_context* context, ibv_parent_domain_init_a
 int ionic_dealloc_pd(ibv_pd* pd) {
     Domain& domain = Domain::of(pd);
     if (domain.users) return EBUSY;
-    if (const int error = domain.wrapped ? 0 : ibv_cmd_dealloc_pd(pd)) return error;
+    if (const int error = domain.wrapped ? 0 : ionic_unless_lost(pd->context, ibv_cmd_dealloc_pd(pd))) return error;
     Destroy()(&domain);
     return 0;
 }
@@ -115,7 +115,7 @@ ibv_ah* ionic_create_ah(ibv_pd* pd, ibv_ah_attr* attr) {
 }
 
 int ionic_destroy_ah(ibv_ah* ah) {
-    if (const int error = ibv_cmd_destroy_ah(ah)) return error;
+    if (const int error = ionic_unless_lost(ah->context, ibv_cmd_destroy_ah(ah))) return error;
     Destroy()(&detail::enclosing<detail::AddressHandle>(*ah));
     return 0;
 }

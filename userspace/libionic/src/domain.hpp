@@ -8,7 +8,7 @@
 
 namespace ionic {
 
-// Keeps a domain from being freed. Domain has a counter called `users`.
+// Keeps a domain or an SRQ from being freed. Each has a counter called `users`.
 struct Leave {
     template <class Domain>
     void operator()(Domain* domain) const {

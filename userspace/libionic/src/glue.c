@@ -25,7 +25,8 @@ static void* keep_unless(int error, void* object) {
     return NULL;
 }
 
-static int free_unless(int error, void* object) {
+static int free_unless(int error, struct ibv_context* context, void* object) {
+    error = ionic_unless_lost(context, error);
     if (!error) free(object);
     return error;
 }
@@ -37,7 +38,7 @@ int glue_query_device(struct ibv_context* context, const struct ibv_query_device
     return ibv_cmd_query_device_any(context, input, attr, size, &response, &response_size);
 }
 
-static int query_port(struct ibv_context* context, uint8_t port, struct ibv_port_attr* attr) {
+int glue_query_port(struct ibv_context* context, uint8_t port, struct ibv_port_attr* attr) {
     struct ibv_query_port command = {};
     return ibv_cmd_query_port(context, port, attr, &command, sizeof(command));
 }
@@ -83,7 +84,7 @@ static struct ibv_mr* import_mr(struct ibv_pd* pd, uint32_t handle) {
 
 static void unimport_mr(struct ibv_mr* mr) { free(mr); }
 
-static int dereg_mr(struct verbs_mr* mr) { return free_unless(ibv_cmd_dereg_mr(mr), mr); }
+static int dereg_mr(struct verbs_mr* mr) { return free_unless(ibv_cmd_dereg_mr(mr), mr->ibv_mr.context, mr); }
 
 static struct ibv_mw* alloc_mw(struct ibv_pd* pd, enum ibv_mw_type type) {
     struct ibv_alloc_mw command = {};
@@ -94,7 +95,9 @@ static struct ibv_mw* alloc_mw(struct ibv_pd* pd, enum ibv_mw_type type) {
                        window);
 }
 
-static int dealloc_mw(struct ibv_mw* window) { return free_unless(ibv_cmd_dealloc_mw(window), window); }
+static int dealloc_mw(struct ibv_mw* window) {
+    return free_unless(ibv_cmd_dealloc_mw(window), window->context, window);
+}
 
 int glue_create_ah(struct ibv_pd* pd, struct ibv_ah* ah, struct ibv_ah_attr* attr, struct ionic_ah_resp* out) {
     FRAMED(ib_uverbs_create_ah_resp, ionic_ah_resp) response = {};
@@ -146,7 +149,7 @@ int glue_create_srq(struct ibv_pd* pd, struct ibv_srq_init_attr* attr, struct ib
     return error;
 }
 
-static int modify_srq(struct ibv_srq* srq, struct ibv_srq_attr* attr, int mask) {
+int glue_modify_srq(struct ibv_srq* srq, struct ibv_srq_attr* attr, int mask) {
     struct ibv_modify_srq command = {};
     return ibv_cmd_modify_srq(srq, attr, mask, &command, sizeof(command));
 }
@@ -193,13 +196,13 @@ static const struct verbs_context_ops context_ops = {
     .import_pd = ionic_import_pd,
     .modify_qp = ionic_modify_qp,
     .modify_qp_rate_limit = ionic_modify_qp_rate_limit,
-    .modify_srq = modify_srq,
+    .modify_srq = ionic_modify_srq,
     .poll_cq = ionic_poll_cq,
     .post_recv = ionic_post_recv,
     .post_send = ionic_post_send,
     .post_srq_recv = ionic_post_srq_recv,
     .query_device_ex = ionic_query_device,
-    .query_port = query_port,
+    .query_port = glue_query_port,
 #ifdef HAS_PORT_SPEED
     .query_port_speed = ibv_cmd_query_port_speed,
 #endif

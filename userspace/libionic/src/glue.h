@@ -22,6 +22,7 @@ struct glue_qp {
 bool glue_owns(const struct ibv_context* context);
 int glue_query_device(struct ibv_context* context, const struct ibv_query_device_ex_input* input,
                       struct ibv_device_attr_ex* attr, size_t size);
+int glue_query_port(struct ibv_context* context, uint8_t port, struct ibv_port_attr* attr);
 int glue_alloc_pd(struct ibv_context* context, struct ibv_pd* pd);
 int glue_create_ah(struct ibv_pd* pd, struct ibv_ah* ah, struct ibv_ah_attr* attr, struct ionic_ah_resp* out);
 int glue_create_cq(struct ibv_context* context, const struct ibv_cq_init_attr_ex* attr, struct ibv_cq* cq,
@@ -32,6 +33,7 @@ int glue_modify_qp(struct ibv_qp* qp, struct ibv_qp_attr* attr, int mask);
 int glue_query_qp(struct ibv_qp* qp, struct ibv_qp_attr* attr, int mask, struct ibv_qp_init_attr* init);
 int glue_create_srq(struct ibv_pd* pd, struct ibv_srq_init_attr* attr, struct ibv_srq* srq,
                     const struct ionic_srq_req* in, struct ionic_srq_resp* out);
+int glue_modify_srq(struct ibv_srq* srq, struct ibv_srq_attr* attr, int mask);
 int glue_query_srq(struct ibv_srq* srq, struct ibv_srq_attr* attr);
 
 /* Private to libibverbs, but the same in every release. glue.c sees both declarations. */
@@ -49,6 +51,9 @@ int ibv_read_sysfs_file(const char* dir, const char* file, char* buf, size_t siz
 extern const size_t ionic_context_size;
 int ionic_open_context(struct ibv_context* context, const struct ionic_ctx_resp* device);
 void ionic_close_context(struct ibv_context* context);
+
+/* Gives the error of a destroy command, or 0 if the object went with its device. */
+int ionic_unless_lost(struct ibv_context* context, int error);
 
 /* The verbs, defined in C++. */
 int ionic_query_device(struct ibv_context* context, const struct ibv_query_device_ex_input* input,
@@ -79,6 +84,7 @@ int ionic_post_send(struct ibv_qp* qp, struct ibv_send_wr* wr, struct ibv_send_w
 int ionic_post_recv(struct ibv_qp* qp, struct ibv_recv_wr* wr, struct ibv_recv_wr** bad);
 int ionic_bind_mw(struct ibv_qp* qp, struct ibv_mw* window, struct ibv_mw_bind* bind);
 struct ibv_srq* ionic_create_srq(struct ibv_pd* pd, struct ibv_srq_init_attr* attr);
+int ionic_modify_srq(struct ibv_srq* srq, struct ibv_srq_attr* attr, int mask);
 int ionic_query_srq(struct ibv_srq* srq, struct ibv_srq_attr* attr);
 int ionic_destroy_srq(struct ibv_srq* srq);
 int ionic_post_srq_recv(struct ibv_srq* srq, struct ibv_recv_wr* wr, struct ibv_recv_wr** bad);

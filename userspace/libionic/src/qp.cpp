@@ -154,6 +154,11 @@ void enter(QueuePairState& qp, ibv_qp_state state) {
     if (state >= IBV_QPS_RTS) qp.sq.ring.open.store(true);
 }
 
+int fail_if_lost(ibv_qp* qp, int error) {
+    if (is_lost(qp->context, error)) fail(Qp::of(qp).state);
+    return error;
+}
+
 }  // namespace
 
 ibv_qp_state ionic::device_state(ibv_qp* qp) {
@@ -176,6 +181,7 @@ ibv_qp* ionic_create_qp_ex(ibv_context* context, ibv_qp_init_attr_ex* wanted) {
     auto qp = make_owned<Qp>();
     if (!qp) return nullptr;
     qp->domain = use(&Domain::of(attr.pd));
+    if (attr.srq) qp->srq = use(&Srq::of(attr.srq));
     if (const int error = allocate_queues(*qp, attr)) return fail_with(error, qp);
     if (!allocate_records(*qp, attr)) return fail_with(ENOMEM, qp);
     const ionic_qp_req request{qp->sq.descriptor(),
@@ -191,6 +197,7 @@ ibv_qp* ionic_create_qp_ex(ibv_context* context, ibv_qp_init_attr_ex* wanted) {
         ibv_cmd_destroy_qp(&qp->core.ex.qp_base);
         return fail_with(error, qp);
     }
+    remember(*qp);
     wanted->cap = capabilities(qp->state);
     return qp.release()->state.verbs;
 }
@@ -204,7 +211,7 @@ ibv_qp* ionic_create_qp(ibv_pd* pd, ibv_qp_init_attr* attr) {
 }
 
 int ionic_modify_qp(ibv_qp* qp, ibv_qp_attr* attr, int mask) {
-    if (const int error = glue_modify_qp(qp, attr, mask)) return error;
+    if (const int error = glue_modify_qp(qp, attr, mask)) return fail_if_lost(qp, error);
     if (mask & IBV_QP_STATE) enter(Qp::of(qp).state, attr->qp_state);
     return 0;
 }
@@ -219,7 +226,7 @@ int ionic_modify_qp_rate_limit(ibv_qp* qp, ibv_qp_rate_limit_attr* limit) {
 int ionic_query_qp(ibv_qp* qp, ibv_qp_attr* attr, int mask, ibv_qp_init_attr* init) {
     // Only an RC QP has an address. Asking upstream's driver for that of another crashes the kernel.
     if (qp->qp_type != IBV_QPT_RC) mask &= ~IBV_QP_AV;
-    if (const int error = glue_query_qp(qp, attr, mask, init)) return error;
+    if (const int error = glue_query_qp(qp, attr, mask, init)) return fail_if_lost(qp, error);
     QueuePairState& state = Qp::of(qp).state;
     attr->cap = init->cap = capabilities(state);
     init->sq_sig_all = (state.sq.forced_flags & IBV_SEND_SIGNALED) != 0;
@@ -228,24 +235,10 @@ int ionic_query_qp(ibv_qp* qp, ibv_qp_attr* attr, int mask, ibv_qp_init_attr* in
 }
 
 int ionic_destroy_qp(ibv_qp* verbs) {
-    if (const int error = ibv_cmd_destroy_qp(verbs)) return error;
     Qp& qp = Qp::of(verbs);
+    if (const int error = destroy_in_kernel(verbs, ibv_cmd_destroy_qp, qp.events)) return error;
+    forget(qp);
     leave_cqs(qp.state);
     Destroy()(&qp);
     return 0;
-}
-
-// A device that writes no flush markers has only these events to tell of a failure that no CQE carries.
-void ionic_async_event(ibv_context* /*context*/, ibv_async_event* event) {
-    switch (event->event_type) {
-    case IBV_EVENT_QP_FATAL:
-    case IBV_EVENT_QP_REQ_ERR:
-    case IBV_EVENT_QP_ACCESS_ERR:
-    case IBV_EVENT_QP_LAST_WQE_REACHED:
-        // The QP may have been reset since.
-        if (device_state(event->element.qp) == IBV_QPS_ERR) fail(Qp::of(event->element.qp).state);
-        break;
-    default:
-        break;
-    }
 }

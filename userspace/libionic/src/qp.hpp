@@ -4,14 +4,31 @@
 
 #include <ionic/detail/batch.hpp>
 
+#include "loss.hpp"
 #include "work_queue.hpp"
 
 namespace ionic {
+
+struct Srq {
+    ibv_srq verbs;
+    detail::ReceiveQueue state;
+    Use<Domain> domain;
+    WorkQueue queue;
+    Owned<detail::ReceiveRecord[]> records;
+    uint32_t max_wr;
+    std::atomic<unsigned> users;
+    EventCount events;
+
+    [[nodiscard]] static Srq& of(ibv_srq* srq) { return detail::enclosing<Srq>(*srq); }
+};
 
 struct Qp {
     glue_qp core;
     detail::Batch batch;  // guarded by the send queue's lock
     Use<Domain> domain;
+    Use<Srq> srq;
+    LIST_ENTRY(Qp) siblings;
+    EventCount events;
     WorkQueue sq, rq;
     Owned<std::byte[]> records;  // the sends' timestamps if any, then the sends' records, then the receives'
     detail::QueuePairState state;
@@ -21,17 +38,6 @@ struct Qp {
     [[nodiscard]] static Qp& of(Verbs* qp) {
         return detail::enclosing<Qp>(*qp);
     }
-};
-
-struct Srq {
-    ibv_srq verbs;
-    detail::ReceiveQueue state;
-    Use<Domain> domain;
-    WorkQueue queue;
-    Owned<detail::ReceiveRecord[]> records;
-    uint32_t max_wr;
-
-    [[nodiscard]] static Srq& of(ibv_srq* srq) { return detail::enclosing<Srq>(*srq); }
 };
 
 // Asks the kernel. Gives IBV_QPS_UNKNOWN if that fails.

@@ -47,6 +47,12 @@ ibv_srq* ionic_create_srq(ibv_pd* pd, ibv_srq_init_attr* wanted) {
     return &srq.release()->verbs;
 }
 
+// The kernel knows only the ring, which is larger than the queue.
+int ionic_modify_srq(ibv_srq* srq, ibv_srq_attr* attr, int mask) {
+    if (mask & IBV_SRQ_LIMIT && attr->srq_limit > Srq::of(srq).max_wr) return EINVAL;
+    return glue_modify_srq(srq, attr, mask);
+}
+
 int ionic_query_srq(ibv_srq* verbs, ibv_srq_attr* attr) {
     if (const int error = glue_query_srq(verbs, attr)) return error;
     const Srq& srq = Srq::of(verbs);
@@ -55,8 +61,10 @@ int ionic_query_srq(ibv_srq* verbs, ibv_srq_attr* attr) {
     return 0;
 }
 
-int ionic_destroy_srq(ibv_srq* srq) {
-    if (const int error = ibv_cmd_destroy_srq(srq)) return error;
-    Destroy()(&Srq::of(srq));
+int ionic_destroy_srq(ibv_srq* verbs) {
+    Srq& srq = Srq::of(verbs);
+    if (srq.users) return EBUSY;
+    if (const int error = destroy_in_kernel(verbs, ibv_cmd_destroy_srq, srq.events)) return error;
+    Destroy()(&srq);
     return 0;
 }

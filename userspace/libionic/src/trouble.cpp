@@ -67,6 +67,20 @@ void fail_queues(QueuePairState& qp, bool receives_too) {
     if (receives) mail(qp.receives.source);
 }
 
+// An error CQE that names no request proves no failure, and the buffers of a QP that still runs must not be handed
+// back.
+void stop_if_running(QueuePairState& qp) {
+    const ibv_qp_state state = device_state(qp.verbs);
+    ibv_qp_attr attr{.qp_state = IBV_QPS_ERR};
+    if (state >= IBV_QPS_INIT && state <= IBV_QPS_SQD && !glue_modify_qp(qp.verbs, &attr, IBV_QP_STATE)) fail(qp);
+}
+
+void fail_every_source(const CompletionQueue& cq) {
+    for (const SourceTable* table : {&cq.senders, &cq.receivers})
+        for (Source* source : std::span(table->buckets, table->size))
+            if (source) fail(pair_of(*source));
+}
+
 IONIC_INLINE void set_failure(ibv_wc& wc, uint32_t status) {
     static constexpr ibv_wc_status by_status[] = {
         IBV_WC_GENERAL_ERR,       IBV_WC_LOC_LEN_ERR,    IBV_WC_LOC_QP_OP_ERR, IBV_WC_LOC_PROT_ERR,
@@ -195,10 +209,13 @@ void flush(Source& source) {
 void take_unusual(ReceiveProgress& receives, const ionic_cqe& cqe, uint32_t control, Output& out) {
     QueuePairState& qp = pair_of(receives);
     const bool error = control & IONIC_CQE_ERROR;
-    if (ReceiveRecord* record = is_marker(qp, cqe, control) ? nullptr : named_receive(receives, cqe)) {
+    const bool marker = is_marker(qp, cqe, control);
+    if (ReceiveRecord* record = marker ? nullptr : named_receive(receives, cqe)) {
         const uint32_t status = error ? be32toh(cqe.status_or_length) : uint32_t{IONIC_STATUS_OK};
         set_failure(emit(out, record->wr_id, IBV_WC_RECV, 0, receives.source.qp_num, cqe.recv.index_time), status);
         set_lap(*record, 0);
+    } else if (error && !marker && !receives.source.flushing) {
+        stop_if_running(qp);
     }
     if (error) qp.verbs->srq ? fail(qp) : flush(receives.source);
 }
@@ -212,6 +229,9 @@ void take_unusual(CompletionQueue& cq, CompletionRing& ring, Output& out) {
     const uint32_t qp_num = field_get(IONIC_CQE_QID, control);
     if (field_get(IONIC_CQE_TYPE, control) == IONIC_CQE_RECV) {
         if (auto* receives = find<ReceiveProgress>(cq.receivers, qp_num)) take_unusual(*receives, cqe, control, out);
+    } else if (field_get(IONIC_CQE_TYPE, control) == IONIC_CQE_ADMIN) {
+        // This project's driver ends each ring with one, so that a program that only polls learns of a lost device.
+        if (is_disowned(cq.verbs->context)) fail_every_source(cq);
     } else if (auto* sends = find<SendProgress>(cq.senders, qp_num)) {
         absorb(*sends, cqe, control);
     }
@@ -297,8 +317,10 @@ void absorb(SendProgress& sends, const ionic_cqe& cqe, uint32_t control) {
     QueuePairState& qp = pair_of(sends);
     const auto failure = control & IONIC_CQE_ERROR ? std::optional(be32toh(cqe.status_or_length)) : std::nullopt;
     sends.plain = 0;
-    const bool named = !is_marker(qp, cqe, control) &&
-                       (type == IONIC_CQE_MSN ? absorb_msn(sends, cqe, failure) : absorb_npg(sends, cqe, failure));
+    const bool marker = is_marker(qp, cqe, control);
+    const bool named =
+        !marker && (type == IONIC_CQE_MSN ? absorb_msn(sends, cqe, failure) : absorb_npg(sends, cqe, failure));
+    if (failure && !named && !marker) stop_if_running(qp);
 
     uint8_t obstacle = 0;
     for (; sends.ready < sends.marked; ++sends.ready) {

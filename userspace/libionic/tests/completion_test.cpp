@@ -243,6 +243,19 @@ TEST(Malformed, NeverSucceedsOrBlocksAnotherQp) {
     EXPECT_EQ(rig.poll(), (Dones{{1, IBV_WC_GENERAL_ERR}, flushed(2)})) << "an error with the status of a success";
 }
 
+TEST(Malformed, AnErrorThatNamesNoRequestStopsTheQpBeforeItsBuffersGoBack) {
+    for (const auto lie : {+[](const QueuePair& qp) { complete_messages(qp, 77, IONIC_STATUS_REMOTE_ACCESS); },
+                           +[](const QueuePair& qp) { complete_slot(qp, 7, IONIC_STATUS_LOCAL_LENGTH); },
+                           +[](const QueuePair& qp) { complete_receive(qp, 7, IONIC_STATUS_LOCAL_LENGTH); }}) {
+        Rig rig;
+        const Qp qp = rig.make_qp();
+        qp.send(1), qp.receive(1);
+        lie(qp.device);
+        EXPECT_EQ(rig.poll(), (Dones{flushed(1), flushed(1)}));
+        EXPECT_EQ(qp.device.state, IBV_QPS_ERR);
+    }
+}
+
 TEST(Srq, AnUnfinishedReceiveBlocksNoOther) {
     Rig rig;
     ibv_srq* srq = rig.make_srq(32);

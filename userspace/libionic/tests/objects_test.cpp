@@ -119,6 +119,13 @@ TEST(DirectVerbs, ExpressFollowsTheSizeMaskAndExcludesGda) {
     EXPECT_EQ(std::pair(narrow.device.request.sq_cmb, wide.device.request.sq_cmb), std::pair(plain_cmb, express));
     EXPECT_EQ(ionic_dv_qp_set_gda(narrow.verbs, true, true), 0);
     EXPECT_EQ(ionic_dv_qp_set_gda(wide.verbs, true, false), EINVAL);
+
+    wide.send(1);
+    ionic_dv_qp rings;
+    uint64_t word = 0;
+    ASSERT_EQ(ionic_dv_get_qp(&rings, wide.verbs) | ionic_dv_qp_get_send_dbell_data(wide.verbs, &word), 0);
+    EXPECT_EQ(rings.sq.db_val, uint64_t{wide.verbs->qp_num} << 24) << "a register takes no express bits";
+    EXPECT_EQ(word, rings.sq.db_val | 1);
 }
 
 TEST(DirectVerbs, ChoosePipelines) {
@@ -239,6 +246,15 @@ TEST(Limits, TheLargestQueuesExistAndOneMoreIsRefused) {
     for (const uint32_t entries : {0, 65435, 65436})
         EXPECT_EQ(cq_error(rig, {.cqe = entries}), entries == 65435 ? 0 : EINVAL);
     EXPECT_EQ(rig.kernel.srqs.at(rig.make_srq(65535)->handle).mask, 65535U);
+}
+
+TEST(Limits, AnSrqsLimitIsWithinTheSizeThatItReports) {
+    Rig rig;
+    ibv_srq* srq = rig.make_srq(10);
+    ibv_srq_attr attr{.srq_limit = 10};
+    EXPECT_EQ(ibv_modify_srq(srq, &attr, IBV_SRQ_LIMIT), 0);
+    attr.srq_limit = 11;
+    EXPECT_EQ(ibv_modify_srq(srq, &attr, IBV_SRQ_LIMIT), EINVAL);
 }
 
 TEST(Limits, CqFlagsAreHonouredOrRefused) {

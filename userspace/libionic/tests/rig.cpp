@@ -72,9 +72,13 @@ Rig::Rig(const Host& host)
 
 Rig::~Rig() {
     kernel.refuse = nullptr;
-    while (!cleanups_.empty()) destroy(cleanups_.back().first);
+    destroy_all();
     EXPECT_EQ(kernel.objects, 0);
     EXPECT_EQ(kernel.mappings, 0);
+}
+
+void Rig::destroy_all() {
+    while (!cleanups_.empty()) destroy(cleanups_.back().first);
 }
 
 void Rig::destroy(void* object) {

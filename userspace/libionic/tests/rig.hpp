@@ -77,6 +77,7 @@ public:
         return object;
     }
     void destroy(void* object);
+    void destroy_all();
 
     ibv_cq_ex* make_cq(ibv_cq_init_attr_ex attr);
     ibv_qp* try_qp(QpOptions& options);

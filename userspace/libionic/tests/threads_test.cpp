@@ -1,26 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-// Proves that threads may share queues in every way that verbs allows, with and without membarrier(2), and that the
-// data path neither allocates nor enters the kernel.
-#include <linux/filter.h>
-#include <linux/seccomp.h>
-#include <sys/prctl.h>
+// Proves that threads may share queues in every way that verbs allows, with and without membarrier(2).
 #include <sys/syscall.h>
 
-#include <latch>
 #include <mutex>
 #include <thread>
 
+#include "processes.hpp"
 #include "rig.hpp"
 
 namespace rig {
 namespace {
-
-void in_threads(unsigned count, const std::function<void(unsigned)>& work) {
-    std::latch start(count);
-    std::vector<std::jthread> threads;
-    threads.reserve(count);
-    for (unsigned i = 0; i < count; ++i) threads.emplace_back([&, i] { start.arrive_and_wait(), work(i); });
-}
 
 // Posters share one QP and pollers its CQ, while a device follows the doorbell and another thread makes QPs.
 // Every request must complete exactly once.
@@ -70,20 +59,6 @@ void race_posts_with_failure() {
         EXPECT_EQ(flushes + rig.poll().size(), 2000U);
         rig.destroy(qp.verbs);
     }
-}
-
-// Makes the calling thread, and those it starts, get `action` for one system call or for all the others.
-void filter_system_calls(uint32_t number, uint32_t action, uint32_t otherwise) {
-    sock_filter rules[] = {BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
-                           BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, number, 0, 1), BPF_STMT(BPF_RET | BPF_K, action),
-                           BPF_STMT(BPF_RET | BPF_K, otherwise)};
-    const sock_fprog program{std::size(rules), rules};
-    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) || prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program)) std::abort();
-}
-
-void in_new_process(const std::function<void()>& work) {
-    GTEST_FLAG_SET(death_test_style, "threadsafe");
-    EXPECT_EXIT((work(), _exit(testing::Test::HasFailure())), testing::ExitedWithCode(0), "");
 }
 
 TEST(Threads, ShareAQpAndItsCqWhileLocksChangeHands) {
@@ -163,49 +138,5 @@ TEST(Threads, AnOpenBatchOrPollBlocksNothingElse) {
     ibv_end_poll(cq);
 }
 
-std::atomic<unsigned> allocations;
-
-TEST(DataPath, NeitherAllocatesNorEntersTheKernel) {
-    in_new_process([] {
-        Rig& rig = *new Rig;
-        ibv_cq_ex* cq = rig.make_cq({.cqe = 64});
-        ibv_cq* other_cq = ibv_cq_ex_to_cq(rig.make_cq({.cqe = 64, .channel = rig.channel}));
-        const Qp qp = rig.make_qp({.send_cq = ibv_cq_ex_to_cq(cq)});
-        const auto before = std::pair(allocations.load(), rig.kernel.commands.load());
-        filter_system_calls(SYS_exit_group, SECCOMP_RET_ALLOW, SECCOMP_RET_KILL_PROCESS);
-        ibv_poll_cq_attr attr{};
-        const ibv_data_buf pieces[] = {{&attr, 1}, {&attr, 2}};
-        unsigned completions = 0;
-        for (uint32_t i = 0; i < 1000; ++i) {
-            qp.receive(i);
-            ibv_wr_start(qp.ex);
-            qp.add_write(i);
-            ibv_wr_send(qp.ex);
-            ibv_wr_set_inline_data_list(qp.ex, 2, pieces);
-            ibv_wr_complete(qp.ex);
-            ibv_req_notify_cq(other_cq, 0);
-            complete_messages(qp.device, 2 * i + 2), complete_receive(qp.device, i & qp.device.rq.mask);
-            for (int error = ibv_start_poll(cq, &attr); !error; error = ibv_next_poll(cq)) ++completions;
-            ibv_end_poll(cq);
-        }
-        // Nor does a failure need the kernel, while one thread owns the queues and waits for no event.
-        qp.receive(0);
-        complete_slot(qp.device, 0, IONIC_STATUS_FLUSHED);
-        ibv_wc flushed[2];
-        completions += ibv_poll_cq(ibv_cq_ex_to_cq(cq), 2, flushed);
-        _exit(completions != 3001 || before != std::pair(allocations.load(), rig.kernel.commands.load()));
-    });
-}
-
 }  // namespace
 }  // namespace rig
-
-// glibc's own names for its allocator.
-// NOLINTBEGIN(bugprone-reserved-identifier)
-extern "C" {
-void* __libc_malloc(size_t size);
-void* __libc_calloc(size_t count, size_t size);
-void* malloc(size_t size) noexcept { return ++rig::allocations, __libc_malloc(size); }
-void* calloc(size_t count, size_t size) noexcept { return ++rig::allocations, __libc_calloc(count, size); }
-}
-// NOLINTEND(bugprone-reserved-identifier)
