@@ -3,6 +3,8 @@ cmake_minimum_required(VERSION 3.25)
 project(ionic-rdma VERSION 0.1.0 LANGUAGES NONE)
 
 option(IONIC_TESTS "Build the tests, benchmarks and examples" OFF)
+option(IONIC_LIBRARY_TESTS "Build the library's own tests" ${IONIC_TESTS})
+option(IONIC_FUZZ "Build the fuzzers, with the flags that scripts/build gives" OFF)
 option(IONIC_CTL "Build ionicctl" ${IONIC_TESTS})
 option(IONIC_MODEL "Build the device model" OFF)
 
@@ -23,7 +25,7 @@ add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
 include(cmake/Dependencies.cmake)
 include(GNUInstallDirs)
 
-if(IONIC_TESTS)
+if(IONIC_TESTS OR IONIC_LIBRARY_TESTS)
   enable_testing()
   include(GoogleTest)
 endif()

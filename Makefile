@@ -1,9 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 # Every target sets the toolbox up first, if need be.
 KERNELS := 6.1 6.12 latest
+CTEST := scripts/toolbox ctest --parallel $$(nproc) --output-on-failure --no-tests=error --timeout 120
 PYTEST := scripts/toolbox pytest-3 -p no:cacheprovider --durations=5
 
-.PHONY: all demo test lint unit-tests vm-tests bench soak debug-kernel debug-tests packages stock-roots abi abi-baseline format clean
+.PHONY: all demo test lint unit-tests sanitizer-tests fuzz vm-tests bench soak debug-kernel debug-tests packages stock-roots abi abi-baseline format clean
 # Each step uses every core by itself.
 .NOTPARALLEL:
 
@@ -15,14 +16,23 @@ demo:
 	@scripts/build user ionic-model placement fill
 	@scripts/vm --timeout 300 -- scripts/guest/demo </dev/null
 
-test: lint unit-tests vm-tests
+test: lint unit-tests sanitizer-tests vm-tests
 
 lint: all
 	scripts/toolbox scripts/lint
 
 unit-tests: all
-	scripts/toolbox ctest --test-dir build/toolbox --parallel $$(nproc) --output-on-failure --no-tests=error --timeout 120
+	$(CTEST) --test-dir build/toolbox
 	$(PYTEST) abi/tests
+
+sanitizer-tests:
+	scripts/build fuzz $(addprefix fuzz-,admin cqe packet vfio wqe)
+	scripts/build tsan
+	scripts/build aarch64
+	for kind in fuzz tsan aarch64; do $(CTEST) --test-dir build/$$kind -R "^$$kind" || exit; done
+
+fuzz:
+	scripts/fuzz
 
 vm-tests: all
 	$(PYTEST) vm-tests
