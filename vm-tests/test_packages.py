@@ -78,7 +78,7 @@ def test_dkms_builds_the_module_and_no_port_moves(installed):
 
 def test_bound_ports_carry_traffic(bound):
     assert_ours_is_in_use(bound)
-    assert "pass" in bound.run("ionicctl selftest", SLOW)
+    assert bound.run("ionicctl selftest", SLOW).count("ordering ok") == 12  # 2 ports, 2 pipelines, 3 placements
     assert "1000 iters in" in bound.run("pair ibv_rc_pingpong -c")
     bound.run("ionicctl status; ionicctl doctor; ionic-model --version")
 
