@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-"""The installed ionicctl tells the truth, finds each fault that we cause, moves only what it is asked to, and can fail."""
+"""The installed ionicctl reports what the device did, finds each fault that we cause, and moves only the ports that it is
+asked to. Its self-test notices wrong data. The commands of docs/first-card.md work."""
 import json
 import re
 import shlex
@@ -9,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import CHECKOUT, OURS, PROGRAMS, UPSTREAM, on
+from harness import CHECKOUT, OUR_PROVIDER, OURS, PROGRAMS, UPSTREAM, on
 from test_verbs import OLD_FIRMWARE
 
 # These tests change drivers and files, so they have a machine of their own.
@@ -17,6 +18,7 @@ OWN = f"{OURS} --set page-table-entries=4096"
 OLDER_KERNELS = f"{OWN} --kernel 6.1", f"{OWN} --kernel 6.12"
 DRIVER = "ionic_rdma_pci"
 LIBRARIES = "build/toolbox/lib"
+STALE = f"{LIBRARIES}/libstale-provider.so"
 PACKAGED = "/usr/lib/x86_64-linux-gnu"
 CHECKS = ["ring", "fill", "copy", "atomic", "fence", "ordering"]
 soak = pytest.mark.soak
@@ -37,7 +39,7 @@ class Operator:
     def __init__(self, guest, stage):
         self.guest, self.stage = guest, stage.relative_to(CHECKOUT)
         self.kernel, self.release, *self.ports = guest.run(
-            f"cp -r {self.stage}/usr /; echo $VM_KERNEL; uname -r; realpath /sys/class/net/eth[01]/device | xargs -n 1 basename").split()
+            f"cp -r {self.stage}/usr /; echo $VM_KERNEL; uname -r; realpath /sys/class/net/eth?/device | xargs -n 1 basename").split()
 
     def ask(self, arguments, status=0, prefix=""):
         ended, output = self.guest.attempt(f"{prefix} ionicctl --json {arguments}", timeout=600)
@@ -111,6 +113,7 @@ def with_libraries(setup):
 # The command line
 
 
+@soak
 @on(OWN)
 def test_help_manual_and_completion_agree(guest, ctl):
     manual = subprocess.run(["man", "--warnings", "-l", CHECKOUT / ctl.stage / "usr/share/man/man8/ionicctl.8"],
@@ -138,6 +141,7 @@ def test_help_manual_and_completion_agree(guest, ctl):
         assert finding in manual.stdout and f'"{finding}"' in Path(__file__).read_text()
 
 
+@soak
 @on(OWN)
 def test_bad_arguments(ctl):
     for arguments, cause in {"": "name a command", "mend": "mend", "bind": "PORT", "top -i 0": "--interval", "top -i nan": "--interval",
@@ -146,6 +150,7 @@ def test_bad_arguments(ctl):
     assert ctl.guest.attempt("ionicctl status >/dev/full")[0] == 1
 
 
+@soak
 @on(OWN)
 def test_every_way_of_naming_a_port(guest, ctl):
     address = ctl.ports[1]
@@ -179,6 +184,7 @@ def test_status(guest, ctl):
     assert re.search(r"1 +192.0.2.1 on eth0 +<- use this", guest.run("ionicctl status"))
 
 
+@soak
 @on(UPSTREAM)
 def test_on_the_in_tree_driver(guest, ctl):
     port, = ctl.ask("status ionic_0")["ports"]
@@ -189,12 +195,13 @@ def test_on_the_in_tree_driver(guest, ctl):
     assert [trial["result"] for trial in trials] == ["pass"] * 6
 
 
+@soak
 @on(OWN, UPSTREAM)
 def test_top_counts_what_the_device_did(guest, ctl):
     before = guest.model("status")["nics"][0]["counters"]
-    updates = guest.run("""rm -f /run/top; ionicctl top --json -i 0.3 ionic_0 >/run/top & trap "kill $!" EXIT
-                           lines() { until [[ -e /run/top ]] && (($(wc -l </run/top) >= $1)); do sleep 0.1; done; }
-                           lines 1; { modelctl set loss=0.1; pair ibv_rc_pingpong -n 5 -s 16384; modelctl set loss=0; } >/dev/null
+    updates = guest.run(f"""rm -f /run/top; ionicctl top --json -i 0.3 ionic_0 >/run/top & trap "kill $!" EXIT
+                           lines() {{ until [[ -e /run/top ]] && (($(wc -l </run/top) >= $1)); do sleep 0.1; done; }}
+                           lines 1; {{ modelctl set seed=1 loss=0.1; {PROGRAMS}/relaxed-ordering 5; modelctl restore; }} >/dev/null
                            lines $(($(wc -l </run/top) + 2)); cat /run/top""")
     after = guest.model("status")["nics"][0]["counters"]
     ports = [json.loads(line)["ports"][0] for line in updates.splitlines()]
@@ -205,6 +212,15 @@ def test_top_counts_what_the_device_did(guest, ctl):
     assert re.fullmatch(r"DEVICE .*\nionic_0( +0(\.0)?){6}", guest.run("ionicctl top -n 1 -i 0.1 eth0"))
 
 
+@soak
+@on(f"{OURS} --set statistics=0")
+def test_top_without_the_firmwares_counters(guest, ctl):
+    update = guest.run(f"""rm -f /run/top; ionicctl top --json -i 0.3 ionic_0 >/run/top & trap "kill $!" EXIT
+                           until grep -sm 1 '"tx_bytes":[1-9]' /run/top; do {PROGRAMS}/relaxed-ordering 1 >/dev/null; done""")
+    port, = json.loads(update)["ports"]
+    assert port["tx_packets"] > 0 and port["retransmissions"] is None
+
+
 # doctor
 
 
@@ -213,6 +229,7 @@ def test_a_healthy_machine_has_no_finding(guest, ctl):
     assert guest.run("ionicctl doctor") == "No problem found."
 
 
+@soak
 @on(OWN)
 def test_doctor_on_device_nodes(guest, ctl):
     container = privately("mount -t tmpfs - /dev/infiniband")
@@ -229,32 +246,37 @@ def test_doctor_on_device_nodes(guest, ctl):
     assert "only root" in ctl.ask("unbind eth0", 1, nobody)["error"]
 
 
+@soak
 @on(OWN)
 def test_doctor_without_the_core_modules(guest, root):
     guest.run("rmmod rdma_ucm")
     manager = root.finding("no-rdma-cm")
-    guest.run(f"rmmod {DRIVER} ib_uverbs; modprobe {DRIVER}")
-    if "ib_uverbs" not in guest.run(f"modinfo -F depends {DRIVER}"):
-        root.follow(root.findings()["device-node"])
+    guest.run("rmmod ib_uverbs")
+    root.follow(root.findings()["device-node"])
     root.follow(manager)
-    assert not {"device-node", "no-rdma-cm"} & set(root.findings())
+    assert root.findings() == {}
 
 
 LIBRARY_FAULTS = {
     "none": ("library-missing", "no provider for ionic_0", with_libraries("true")),
     "not-configured": ("library-missing", "'driver ionic'", privately("mount -t tmpfs - /etc/libibverbs.d")),
     "no-libibverbs": ("library-missing", "apt install libibverbs1", privately(f"mount --bind /dev/null {PACKAGED}/libibverbs.so.1")),
-    "kernel-abi": ("library-abi", "accepts ABI 1 and 4", f"STALE_ABI=4 LD_PRELOAD={LIBRARIES}/libstale-provider.so {with_libraries('true')}"),
+    "kernel-abi": ("library-abi", "accepts ABI 1 and 4", with_libraries(f"cp {STALE} /mnt/$wanted; export STALE_ABI=4")),
+    "unknown-abi": ("library-abi", "has ABI 3", with_libraries("echo 3 >/mnt/abi; mount --bind /mnt/abi /sys/class/infiniband_verbs/uverbs0/abi_version")),
     "other-name": ("library-release", "/mnt/libionic-rdmav34.so", with_libraries(f"cp {LIBRARIES}/$wanted /mnt/libionic-rdmav34.so")),
     "other-symbols": ("library-release", "IBVERBS_PRIVATE_34",
                       with_libraries(f"sed 's/IBVERBS_PRIVATE_../IBVERBS_PRIVATE_34/g' {LIBRARIES}/$wanted >/mnt/$wanted")),
-    "other-calls": ("library-release", "Segmentation fault", f"LD_PRELOAD={LIBRARIES}/libstale-provider.so"),
+    "other-calls": ("library-release", "is for rdma-core 56",
+                    with_libraries(f"cp {STALE} /mnt/libionic.so.1.0.56.0; ln -s libionic.so.1.0.56.0 /mnt/$wanted")),
+    "other-calls-unnamed": ("open-failed", "built for this libibverbs", with_libraries(f"cp {STALE} /mnt/$wanted")),
+    "crash": ("library-release", "Segmentation fault", with_libraries(f"cp {STALE} /mnt/$wanted; export STALE_CRASH=1")),
     "other-release": ("library-release", "is for rdma-core 44",
                       with_libraries(f"cp {LIBRARIES}/$wanted /mnt/libionic.so.1.1.44.0; ln -s libionic.so.1.1.44.0 /mnt/$wanted")),
     "upstream": ("no-srq", "Install this project's libionic", with_libraries(f"ln -s {PACKAGED}/libionic.so.1 /mnt/$wanted")),
 }
 
 
+@soak
 @on(OWN)
 @pytest.mark.parametrize("fault", LIBRARY_FAULTS)
 def test_doctor_on_libraries(ctl, fault):
@@ -265,6 +287,7 @@ def test_doctor_on_libraries(ctl, fault):
         assert re.search(r"built for rdma-core \d+\. In a container", finding["fix"])
 
 
+@soak
 @on(OWN)
 def test_only_selftest_needs_the_libraries(ctl):
     broken = privately(f"unset LD_LIBRARY_PATH; mount --bind /dev/null {PACKAGED}/libibverbs.so.1")
@@ -274,6 +297,7 @@ def test_only_selftest_needs_the_libraries(ctl):
     assert "no provider for ionic_0" in ctl.ask("selftest", 1, with_libraries("true"))["error"]
 
 
+@soak
 @on(OWN)
 def test_doctor_on_the_network(guest, root):
     guest.run("ip link set eth0 mtu 4191")
@@ -297,6 +321,7 @@ def test_doctor_on_the_network(guest, root):
     assert "--network host" in root.finding("no-netdev", prefix="unshare -n " + privately("mount -t sysfs - /sys"))["fix"]
 
 
+@soak
 @on(OWN)
 def test_doctor_on_resources(guest, ctl):
     memlock = ctl.finding("memlock", prefix="ulimit -l 8192;")
@@ -309,6 +334,7 @@ def test_doctor_on_resources(guest, ctl):
     assert "was refused" in ctl.finding("page-table")["problem"] and ctl.findings("ionic_1") == {}
 
 
+@soak
 @on(OLD_FIRMWARE)
 def test_on_old_firmware(ctl):
     assert "Update the firmware" in ctl.finding("no-srq")["fix"]
@@ -316,6 +342,7 @@ def test_on_old_firmware(ctl):
     assert [(trial["placement"], trial["result"]) for trial in trials] == [("host", "pass"), ("cmb", "skip"), ("express", "skip")]
 
 
+@soak
 @on(OWN)
 def test_doctor_on_a_failing_device(guest, root):
     guest.run(f"echo 1000 >/sys/module/{DRIVER}/parameters/admin_timeout_ms; modelctl set stall-admin=1")
@@ -324,9 +351,10 @@ def test_doctor_on_a_failing_device(guest, root):
         guest.run(f"while [[ -e /sys/bus/pci/devices/{root.ports[0]}/infiniband/ionic_0 ]]; do sleep 0.1; done")
         assert f"dmesg | grep {root.ports[0]}" in root.finding("device-failed", root.ports[0])["fix"]
     finally:
-        guest.model("set stall-admin=0")
+        guest.model("restore")
 
 
+@soak
 @on(OWN)
 def test_doctor_without_a_card(ctl):
     bare = privately("mount -t tmpfs - /sys/bus/pci/devices")
@@ -354,6 +382,7 @@ def test_doctor_on_who_has_the_port(guest, root):
     assert root.drivers() == [DRIVER, "none"] and guest.run(f"cat /sys/bus/pci/devices/{port}/driver_override") == "(null)"
 
 
+@soak
 @on(OWN)
 def test_a_module_that_cannot_load(guest, root):
     port = root.ports[0]
@@ -363,6 +392,8 @@ def test_a_module_that_cannot_load(guest, root):
     refusal = root.findings(port, locked)["secure-boot"]
     assert "unsigned" in refusal["problem"] and "mokutil --import" in refusal["fix"]
     assert list(root.findings(port)) == ["in-tree-driver"]
+
+    assert list(root.findings(port, privately("mount -t tmpfs - /lib/modules"))) == ["in-tree-driver"]
 
     root.install_modules(ours=False)
     assert f"linux-headers-{root.release}" in root.findings(port)["module-missing"]["fix"]
@@ -395,6 +426,7 @@ def test_a_kernel_that_enforces_signatures(guest, ctl):
 # bind and unbind
 
 
+@soak
 @on(OWN)
 def test_a_port_in_use_moves_only_by_force(guest, root):
     assert "address 192.0.2.1/24" in root.ask("unbind eth0", 3)["error"]
@@ -420,6 +452,7 @@ def test_a_port_in_use_moves_only_by_force(guest, root):
     assert "already has" in guest.run("ionicctl bind eth0") and "192.0.2.1" in guest.run("ip address show eth0")
 
 
+@soak
 @on(OWN)
 def test_the_old_driver_gets_the_port_back(guest, root):
     root.ask("unbind --force eth0 eth1")
@@ -427,7 +460,7 @@ def test_the_old_driver_gets_the_port_back(guest, root):
     try:
         failed, = root.ask("bind --persist eth0 eth1", 1)["ports"]
     finally:
-        guest.model("set stall-admin=0")
+        guest.model("restore")
     assert "The port is back with ionic" in failed["error"] and failed["netdev"] and not failed["persistent"]
     assert root.drivers() == ["ionic", "ionic"] and guest.run(f"cat /sys/bus/pci/devices/{root.ports[0]}/driver_override") == "(null)"
 
@@ -440,6 +473,7 @@ def boot(guest):
                  udevadm trigger --action add --subsystem-match pci --settle""")
 
 
+@soak
 @on(OWN)
 def test_binding_for_every_boot(guest, root):
     second = root.ports[1]
@@ -476,14 +510,14 @@ def failures(trials):
 
 
 @on(OWN)
-@pytest.mark.parametrize("rounds", [4, pytest.param(100, marks=soak)])
+@pytest.mark.parametrize("rounds", [2, pytest.param(100, marks=soak)])
 def test_selftest_passes_everywhere(guest, ctl, rounds):
     before = guest.model("status")["nics"][1]["counters"]["reordered_writes"]
     guest.model("set reorder=0.5")
     try:
         trials = ctl.ask(f"selftest -r {rounds} ionic_1")["trials"]
     finally:
-        guest.model("set reorder=0")
+        guest.model("restore")
     assert {(trial["pipeline"], trial["placement"]) for trial in trials} == {(n, place) for n in (0, 1) for place in ("host", "cmb", "express")}
     assert failures(trials) == {} and guest.model("status")["nics"][1]["counters"]["reordered_writes"] > before
 
@@ -511,7 +545,7 @@ def test_selftest_notices_a_device_that_reorders_strict_writes(guest, ctl):
     try:
         failed = failures(ctl.ask("selftest -r 200 ionic_0", 1, f"LD_PRELOAD={LIBRARIES}/librelax-all.so")["trials"])
     finally:
-        guest.model("set reorder=0")
+        guest.model("restore")
     assert set(failed) == {"fence", "ordering"} and "strict region" in failed["ordering"]
 
 
@@ -521,3 +555,42 @@ def test_selftest_says_when_it_needs_an_address(guest, root):
     guest.run("ip address flush dev eth0")
     guest.run(root.ask("selftest eth0", 1)["error"].partition("will do: ")[2])
     assert failures(root.ask("selftest -r 1 eth0")["trials"]) == {}
+
+
+@soak
+@on(OWN)
+def test_selftest_names_a_low_memlock_limit(ctl):
+    limited = "ulimit -l {}; setpriv --bounding-set -ipc_lock"
+    assert "memlock" in failures(ctl.ask("selftest ionic_0", 1, limited.format(64))["trials"])["ring"]
+    assert failures(ctl.ask("selftest -r 1 ionic_0", 0, limited.format(2048))["trials"]) == {}
+
+
+@soak
+@on(f"{OUR_PROVIDER} --set cmb=0")
+def test_selftest_on_the_in_tree_driver_without_a_cmb(ctl):
+    assert [trial["result"] for trial in ctl.ask("selftest -r 1 ionic_0")["trials"]] == ["pass"] * 2 + ["skip"] * 4
+
+
+# The manual
+
+
+@soak
+@on(f"{OURS} --nics 1 --peer ours")
+def test_the_page_for_the_first_card(guest, ctl):
+    """Runs each command as written, but for fewer rounds, from where a stock Debian starts."""
+    page = (CHECKOUT / "docs/first-card.md").read_text().replace("--rounds 1000", "--rounds 10")
+    ctl.install_modules()
+    guest.run(f"rmmod {DRIVER}; modprobe ionic")
+    variables = ""
+    for line in "".join(re.findall(r"```sh\n(.*?)```", page, re.S)).splitlines():
+        if re.match("[A-Z]+=", line):
+            variables += line + "\n"
+        elif line == "ionicctl doctor":
+            ctl.finding("in-tree-driver", "")
+        elif "$PEER" in line and not line.startswith("ping"):
+            server = "rping -s" if line.startswith("rping") else line.replace("$PEER", "")
+            listening = "rdma resource show cm_id | grep -q LISTEN" if line.startswith("rping") else "ss -ltn | grep -q :18515"
+            guest.run(f"""{variables} ssh guest1 "{server}" & until ssh guest1 '{listening}'; do :; done; {line}; wait $!""", timeout=600)
+        else:
+            guest.run(variables + line, timeout=600)
+    assert ctl.drivers() == ["ionic"]

@@ -3,6 +3,7 @@
 // Opens a device as any verbs program would, and prints what it learns as it goes: a name, a tab and a value a line.
 #include <dlfcn.h>
 #include <infiniband/verbs.h>
+#include <link.h>
 #include <unistd.h>
 
 #include <climits>
@@ -15,13 +16,14 @@ constexpr unsigned patience_seconds = 60;
 
 void tell(const char* name, const char* value) { std::printf("%s\t%s\n", name, value); }
 
-// Tells which file holds the code, and returns that library.
-void* tell_library(const char* name, void* code) {
-    Dl_info library{};
+// Tells which file a library was loaded from, and returns it. Null if it is not loaded.
+void* tell_library(const char* name, const char* soname) {
+    void* library = dlopen(soname, RTLD_NOW | RTLD_NOLOAD);
+    const link_map* entry = nullptr;
     char path[PATH_MAX];
-    if (!dladdr(code, &library)) return nullptr;
-    tell(name, realpath(library.dli_fname, path) ? path : library.dli_fname);
-    return dlopen(library.dli_fname, RTLD_NOW | RTLD_NOLOAD);
+    if (library && dlinfo(library, RTLD_DI_LINKMAP, static_cast<void*>(&entry)) == 0)
+        tell(name, realpath(entry->l_name, path) ? path : entry->l_name);
+    return library;
 }
 
 // Running out of memory or page-table entries is not the library's fault, and has findings of its own.
@@ -53,15 +55,15 @@ int main(int argc, char** argv) {
     if (argc != 2) return 2;
     alarm(patience_seconds);
     std::setvbuf(stdout, nullptr, _IOLBF, 0);
-    tell_library("libibverbs", dlsym(RTLD_NEXT, "ibv_open_device"));
+    tell_library("libibverbs", "libibverbs.so.1");
     ibv_device* device = find(argv[1]);
     tell("listed", device ? "yes" : "no");
     if (!device) return 1;
+    void* provider = tell_library("provider", "libionic.so.1");
 
     ibv_context* context = need(ibv_open_device(device), "ibv_open_device");
-    if (void* provider = tell_library("provider", reinterpret_cast<void*>(context->ops.post_send)))
-        if (void* count = dlsym(provider, "ionic_dv_ctx_get_udma_count"))
-            std::printf("pipelines\t%u\n", reinterpret_cast<uint8_t (*)(ibv_context*)>(count)(context));
+    if (void* count = provider ? dlsym(provider, "ionic_dv_ctx_get_udma_count") : nullptr)
+        std::printf("pipelines\t%u\n", reinterpret_cast<uint8_t (*)(ibv_context*)>(count)(context));
 
     ibv_pd* pd = need(ibv_alloc_pd(context), "ibv_alloc_pd");
     tell("srq", srq_support(pd));

@@ -53,6 +53,15 @@ struct Side {
           cq(domain, 4 * depth),
           qp(domain, cq, {.sends = depth, .receives = depth, .gid_index = setting.gid_index}) {
         expect(ionic_dv_qp_get_udma_idx(qp.verbs()) == setting.pipeline, "the QP is on the wrong pipeline");
+        expect_place<ionic::Place::host>(setting);
+        expect_place<ionic::Place::cmb>(setting);
+        expect_place<ionic::Place::express>(setting);
+    }
+
+    // Adoption throws if the send queue is elsewhere.
+    template <ionic::Place place>
+    void expect_place(const Setting& setting) const {
+        if (setting.place == place) const ionic::QueuePair<ionic::Locking::shared, place> adopted(qp.verbs());
     }
 
     ibv_wc completion() const {
@@ -71,11 +80,24 @@ struct Side {
 };
 
 // The device has no such place for a queue.
-struct NotOffered : std::exception {};
+struct NotOffered : std::runtime_error {
+    NotOffered() : runtime_error("the device does not support a request") {}
+};
+
+// Each place is required, so that no queue quietly stays in host memory.
+struct PlacedDomain : ionic::Domain {
+    PlacedDomain(const Setting& setting, ionic::Ordering ordering) : Domain(setting.device, ordering) {
+        const bool cmb = setting.place != ionic::Place::host, express = setting.place == ionic::Place::express;
+        expect(!ionic_dv_pd_set_udma_mask(pd(), 1 << setting.pipeline), "there is no such pipeline");
+        if (ionic_dv_pd_set_sqcmb(pd(), cmb, express, true)) throw NotOffered();
+        // A device may have express doorbells for send queues alone.
+        if (ionic_dv_pd_set_rqcmb(pd(), cmb, express, true)) ionic_dv_pd_set_rqcmb(pd(), cmb, false, true);
+    }
+};
 
 struct Rig {
     Rig(const Setting& setting, ionic::Ordering ordering) try
-        : domain(setting.device, ordering), near(placed(domain, setting), setting), far(domain, setting) {
+        : domain(setting, ordering), near(domain, setting), far(domain, setting) {
         near.qp.connect(far.qp.address());
         far.qp.connect(near.qp.address());
     } catch (const ionic::Error& error) {
@@ -97,20 +119,8 @@ struct Rig {
         run(list, [] {});
     }
 
-    ionic::Domain domain;
+    PlacedDomain domain;
     Side near, far;
-
-private:
-    // Each place is required, so that no queue quietly stays in host memory.
-    static const ionic::Domain& placed(const ionic::Domain& domain, const Setting& setting) {
-        const bool cmb = setting.place != ionic::Place::host, express = setting.place == ionic::Place::express;
-        expect(!ionic_dv_pd_set_udma_mask(domain.pd(), 1 << setting.pipeline), "there is no such pipeline");
-        if (ionic_dv_pd_set_sqcmb(domain.pd(), cmb, express, true)) throw NotOffered();
-        // A device may have express doorbells for send queues alone.
-        if (ionic_dv_pd_set_rqcmb(domain.pd(), cmb, express, true))
-            ionic_dv_pd_set_rqcmb(domain.pd(), cmb, false, true);
-        return domain;
-    }
 };
 
 }  // namespace selftest

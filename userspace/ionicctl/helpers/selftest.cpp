@@ -207,6 +207,18 @@ constexpr Check checks[] = {
     {"fence", fence, ionic::Ordering::relaxed}, {"ordering", ordering, ionic::Ordering::relaxed},
 };
 
+const char* hint_for(const std::exception& error) {
+    const auto* refusal = dynamic_cast<const ionic::Error*>(&error);
+    switch (refusal ? refusal->code() : 0) {
+    case ENOMEM:
+        return " (is the memlock limit too low, or the CMB full?)";
+    case ENOSPC:
+        return " (the device has run out of page-table entries)";
+    default:
+        return "";
+    }
+}
+
 // Each check has queues of its own, so one that fails does not take the others with it.
 void run_checks(const Setting& setting, unsigned rounds) {
     for (const Check& check : checks) {
@@ -218,11 +230,10 @@ void run_checks(const Setting& setting, unsigned rounds) {
                 check.perform(*rig, round);
             }
             std::printf("%s\tpass\n", check.name);
-        } catch (const NotOffered&) {
-            return;
         } catch (const std::exception& error) {
+            if (&check == checks && dynamic_cast<const NotOffered*>(&error)) return;
             const std::string when = number ? "round " + std::to_string(number) : "setting up";
-            std::printf("%s\tfail\t%s: %s\n", check.name, when.c_str(), error.what());
+            std::printf("%s\tfail\t%s: %s%s\n", check.name, when.c_str(), error.what(), hint_for(error));
         }
         std::fflush(stdout);
     }

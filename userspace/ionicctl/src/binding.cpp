@@ -155,8 +155,8 @@ std::vector<Move> move_all(std::vector<Port> ports, const std::string& driver, M
         if (port.driver != driver && !options.force) refuse_if_used(port);
     }
 
-    const Uninterrupted uninterrupted;
     if (driver == our_driver) load_our_driver();
+    const Uninterrupted uninterrupted;
     if (driver == in_tree_driver) load_in_tree_driver();
     std::vector<Move> moves;
     for (const Port& port : ports) {

@@ -77,6 +77,7 @@ bool recently_ran_out_of_entries(const Port& port) {
     timespec now{};
     clock_gettime(CLOCK_MONOTONIC, &now);
     const File log(open("/dev/kmsg", O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+    if (log.fd() < 0) return false;
     lseek(log.fd(), 0, SEEK_DATA);
     char record[8192];
     for (ssize_t size = 0; (size = read(log.fd(), record, sizeof record)) > 0;) {

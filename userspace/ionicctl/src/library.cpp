@@ -10,6 +10,8 @@
 #include <algorithm>
 #include <csignal>
 
+#include "ionic-abi.h"
+
 namespace ionicctl {
 namespace {
 
@@ -28,7 +30,8 @@ std::string line_with(const std::string& text, const std::string& first, const s
 // Providers in the folders where libibverbs looks, whichever libibverbs they are for.
 Words installed_providers(const std::string& libibverbs) {
     const std::string beside = libibverbs.substr(0, libibverbs.rfind('/'));
-    Words folders = split(getenv("LD_LIBRARY_PATH") ? getenv("LD_LIBRARY_PATH") : "", ':'), found;
+    const char* search_path = getenv("LD_LIBRARY_PATH");
+    Words folders = split(search_path ? search_path : "", ':'), found;
     folders.insert(folders.end(), {beside + "/libibverbs", beside, "/usr/local/lib"});
     for (const std::string& folder : folders)
         for (const std::string& name : list_folder(folder))
@@ -47,6 +50,13 @@ Finding wrong_release(const Probe& probe, const std::string& evidence, Severity 
 
 // libibverbs did not list the device. Its warnings are all that it tells about why.
 Finding why_unlisted(const Port& port, const Probe& probe) {
+    const auto abi = read_number(port.pci_file("infiniband_verbs/" + port.verbs + "/abi_version"));
+    if (abi && abi != IONIC_ABI_VERSION && abi != IONIC_VENDOR_ABI_VERSION)
+        return {
+            "library-abi", Severity::error,
+            fmt::format("The driver has ABI {}, which neither this library nor ours accepts.", *abi),
+            "Install the library that came with that driver. Or, for our driver, run: ionicctl bind " + port.address};
+
     const std::string& warnings = probe.outcome.errors;
     if (const std::string line = line_with(warnings, "does not support the kernel ABI", port.rdma); !line.empty())
         return {"library-abi", Severity::error, "The ionic library refuses the kernel's ABI number: " + line + ".",
@@ -78,14 +88,13 @@ Probe::Probe(const Port& port) : outcome(run({helper_path("probe"), port.rdma}))
 std::string Probe::operator[](const std::string& name) const { return facts.contains(name) ? facts.at(name) : ""; }
 
 std::optional<Finding> check_device_node(const Port& port) {
-    const Words names = list_folder(port.pci_file("infiniband_verbs"));
-    if (names.empty())
+    if (port.verbs.empty())
         return Finding{"device-node", Severity::error,
                        "Programs cannot open the device, because ib_uverbs is not loaded.",
                        "On the host, run: modprobe ib_uverbs"};
 
-    const std::string node = "/dev/infiniband/" + names[0];
-    const Words number = split(read_text(port.pci_file("infiniband_verbs/" + names[0] + "/dev")), ':');
+    const std::string node = "/dev/infiniband/" + port.verbs;
+    const Words number = split(read_text(port.pci_file("infiniband_verbs/" + port.verbs + "/dev")), ':');
     struct stat file{};
     if (stat(node.c_str(), &file) != 0 || !S_ISCHR(file.st_mode) ||
         number != Words{std::to_string(major(file.st_rdev)), std::to_string(minor(file.st_rdev))})

@@ -40,6 +40,8 @@ std::optional<Finding> obstacle_to_our_module() {
     if (driver_is_loaded(our_driver)) return {};
     const Outcome signer = run({modinfo_path, "-F", "signer", our_driver});
     const std::string release = read_text("/proc/sys/kernel/osrelease");
+    // A container sees the host's ports, but not its modules.
+    if (signer.status == not_started || !exists("/lib/modules/" + release)) return {};
     if (!signer.succeeded())
         return Finding{
             "module-missing", Severity::error,

@@ -75,7 +75,8 @@ Port::Port(const std::string& pci_address)
     : address(pci_address),
       driver(link_target_name(pci_file("driver"))),
       netdev(first_in(pci_file("net"))),
-      rdma(first_in(pci_file("infiniband"))) {}
+      rdma(first_in(pci_file("infiniband"))),
+      verbs(first_in(pci_file("infiniband_verbs"))) {}
 
 std::vector<Port> all_ports() {
     std::vector<Port> ports;

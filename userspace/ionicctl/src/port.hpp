@@ -27,6 +27,7 @@ struct Port {
     [[nodiscard]] const std::string& name() const { return rdma.empty() ? address : rdma; }
 
     std::string address, driver, netdev, rdma;
+    std::string verbs;  // its file in /dev/infiniband
 };
 
 [[nodiscard]] std::vector<Port> all_ports();

@@ -90,6 +90,7 @@ void replace_file(const std::string& path, const std::string& text) {
     fs::create_directories(fs::path(path).parent_path(), seen_by_open);
     const std::string draft = path + ".new";
     const File file(open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0644));
+    if (file.fd() < 0) fail("writing " + path);
     if (write_all(file, text) && fsync(file.fd()) == 0 && rename(draft.c_str(), path.c_str()) == 0) return;
     const int error = errno;
     unlink(draft.c_str());

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 // A preload that registers other memory in place of each writable region of DECOY_LEAST to DECOY_MOST bytes.
 // Every request then succeeds, and only the data shows that something is wrong.
-#define _GNU_SOURCE
 #include <dlfcn.h>
 #include <infiniband/verbs.h>
 #include <stdlib.h>

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-// A provider from another time, to preload. It accepts only the kernel ABI in STALE_ABI, and opens a device with the
-// private call of rdma-core 56, whose arguments have changed since.
+// A provider from another time. It accepts only the kernel ABI in STALE_ABI, and opens a device with the
+// private call of rdma-core 56, whose arguments have changed since. With STALE_CRASH, it crashes there instead.
 #include <infiniband/driver.h>
+#include <signal.h>
 #include <stdlib.h>
 
 #include "ionic-abi.h"
@@ -11,6 +12,7 @@ typedef int old_get_context(struct verbs_context*, struct ibv_get_context*, size
 
 static struct verbs_context* alloc_context(struct ibv_device* device, int fd, void* private_data) {
     (void)private_data;
+    if (getenv("STALE_CRASH")) raise(SIGSEGV);
     struct verbs_context* context = _verbs_init_and_alloc_context(device, fd, sizeof(*context), NULL, IONIC_DRIVER_ID);
     struct ibv_get_context command = {};
     struct ib_uverbs_get_context_resp response = {};
