@@ -38,7 +38,11 @@ static void ionic_qp_event(struct ionic_rdma *dev, u32 id, u32 code)
 	struct ib_event event = { .device = &dev->ibdev };
 	struct ionic_qp *qp = xa_load(&dev->qps, id);
 
-	if (!qp || code >= ARRAY_SIZE(types) || !types[code] || !qp->ibqp.event_handler)
+	if (!qp || code >= ARRAY_SIZE(types) || !types[code])
+		return;
+	if (code >= IONIC_EVENT_QP_FATAL)
+		ionic_qp_suspect(qp);
+	if (!qp->ibqp.event_handler)
 		return;
 	event.event = types[code];
 	event.element.qp = &qp->ibqp;

@@ -15,6 +15,8 @@ void ionic_wq_ready(struct ionic_wq *wq)
 /* With both locks held. */
 void ionic_wq_begin_flush(struct ionic_wq *wq)
 {
+	if (!wq->flushing)
+		ionic_qp_suspect(wq->qp);
 	WRITE_ONCE(wq->flushing, true);
 	list_del_init(&wq->stopping);
 	ionic_wq_ready(wq);

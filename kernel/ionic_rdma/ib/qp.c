@@ -156,6 +156,7 @@ static void ionic_qp_free(struct ionic_rdma *dev, struct ionic_qp *qp)
 			xa_erase(&queues[i]->cq->qps, qp->id);
 	/* This takes the CQs' locks, and so waits for any poll that still sees the QP. */
 	ionic_qp_enter(qp, IB_QPS_RESET);
+	cancel_work_sync(&qp->examine);
 	for (i = 0; i < ARRAY_SIZE(queues); i++) {
 		/* An event that came later could restart a poller that ib_free_cq() stopped. */
 		if (ionic_in_kernel(queues[i]))
@@ -238,6 +239,10 @@ static int ionic_destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
 	struct ionic_qp *qp = to_ionic_qp(ibqp);
 
 	cancel_work_sync(&qp->release);
+	/* Nobody may ask the device about it any more. */
+	mutex_lock(&qp->lock);
+	WRITE_ONCE(qp->state, IB_QPS_RESET);
+	mutex_unlock(&qp->lock);
 	ionic_admin_destroy(qp->dev, IONIC_ADMIN_DESTROY_QP, qp->id);
 	ionic_qp_free(qp->dev, qp);
 	return 0;
@@ -264,6 +269,7 @@ static int ionic_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *attr, str
 	qp->rq.cq = to_ionic_cq(attr->recv_cq);
 	mutex_init(&qp->lock);
 	INIT_WORK(&qp->release, ionic_sq_release);
+	INIT_WORK(&qp->examine, ionic_qp_examine);
 
 	err = ionic_qp_add_queue(qp, &qp->sq, identity->sq.qtype, plan.ctx, &plan.sq);
 	if (!err && !attr->srq)

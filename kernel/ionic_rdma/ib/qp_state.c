@@ -248,6 +248,32 @@ static int ionic_qp_ask(struct ionic_qp *qp, struct ib_qp_attr *attr)
 	return 0;
 }
 
+static bool ionic_qp_may_fail(const struct ionic_qp *qp)
+{
+	enum ib_qp_state state = READ_ONCE(qp->state);
+
+	return state != IB_QPS_RESET && state != IB_QPS_ERR;
+}
+
+/* Not all firmware may write flush markers, so one failed queue or an event must be hint enough. */
+void ionic_qp_suspect(struct ionic_qp *qp)
+{
+	if (ionic_in_kernel(&qp->sq) && ionic_qp_may_fail(qp))
+		queue_work(qp->dev->wq, &qp->examine);
+}
+
+/* It asks first, since the QP may have been reset and connected again by now. */
+void ionic_qp_examine(struct work_struct *work)
+{
+	struct ionic_qp *qp = container_of(work, struct ionic_qp, examine);
+	struct ib_qp_attr attr;
+
+	mutex_lock(&qp->lock);
+	if (ionic_qp_may_fail(qp) && !ionic_qp_ask(qp, &attr) && attr.qp_state == IB_QPS_ERR)
+		ionic_qp_enter(qp, IB_QPS_ERR);
+	mutex_unlock(&qp->lock);
+}
+
 static int ionic_query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 			  struct ib_qp_init_attr *init)
 {

@@ -86,6 +86,7 @@ struct ionic_qp {
 	u32 dest_qpn;
 	u8 max_rd_atomic;
 	u8 max_dest_rd_atomic;
+	struct work_struct examine;	/* asks the device whether a kernel QP has failed */
 
 	/* Under the SQ's lock: its doorbell waits for the command that creates an AH. */
 	bool held;
@@ -205,5 +206,7 @@ void ionic_sq_release(struct work_struct *work);
 
 /* qp_state.c */
 void ionic_qp_enter(struct ionic_qp *qp, enum ib_qp_state state);
+void ionic_qp_suspect(struct ionic_qp *qp);
+void ionic_qp_examine(struct work_struct *work);
 
 #endif

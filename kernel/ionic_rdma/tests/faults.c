@@ -76,6 +76,25 @@ static void flushes_follow_an_error_one_by_one(struct rig *rig)
 	EXPECT(rig, rig_is_empty(rig, &rig->a));
 }
 
+/* The responder gets only an event, and the requester only a send CQE. */
+static void a_refused_write_flushes_both_ends(struct rig *rig)
+{
+	struct ib_sge sge = rig_sge(rig, 0, 8);
+	struct ib_rdma_wr write = {
+		.wr = { .wr_id = 3, .opcode = IB_WR_RDMA_WRITE, .sg_list = &sge, .num_sge = 1 },
+		.rkey = BAD_KEY,
+	};
+
+	EXPECT(rig, !rig_receive(rig, &rig->a, 1, TARGET, 8));
+	EXPECT(rig, !rig_receive(rig, &rig->b, 2, TARGET, 8));
+	ib_req_notify_cq(rig->b.cq, IB_CQ_NEXT_COMP);
+	EXPECT(rig, !rig_post(&rig->a, &write.wr));
+	EXPECT_WC(rig, &rig->a, 3, IB_WC_REM_ACCESS_ERR);
+	EXPECT_WC(rig, &rig->a, 1, IB_WC_WR_FLUSH_ERR);
+	EXPECT(rig, rig_await_event(&rig->b));
+	EXPECT_WC(rig, &rig->b, 2, IB_WC_WR_FLUSH_ERR);
+}
+
 static void successes_survive_the_error_state(struct rig *rig)
 {
 	EXPECT(rig, !rig_receive(rig, &rig->b, 1, TARGET, 8));
@@ -207,6 +226,7 @@ static void the_iommu_stops_a_write_to_an_unmapped_page(struct rig *rig)
 const struct rig_case rig_fault_cases[] = {
 	{ "bad_requests_are_refused", IB_QPT_RC, bad_requests_are_refused },
 	{ "flushes_follow_an_error_one_by_one", IB_QPT_RC, flushes_follow_an_error_one_by_one },
+	{ "a_refused_write_flushes_both_ends", IB_QPT_RC, a_refused_write_flushes_both_ends },
 	{ "successes_survive_the_error_state", IB_QPT_RC, successes_survive_the_error_state },
 	{ "malformed_cqes_block_nothing", IB_QPT_RC, malformed_cqes_block_nothing },
 	{ "a_late_error_keeps_its_status", IB_QPT_RC, a_late_error_keeps_its_status },
