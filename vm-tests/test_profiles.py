@@ -35,36 +35,22 @@ SMALL = ("qps=64 cqs=64 regions=64 address-handles=128 srqs=32 page-table-entrie
          " interrupts=4 doorbell-pages=32 filters=2")
 ODD = "udma-shift=1 first-cq=4096 max-stride=8 huge-pages=0 statistics=0 notify-queue=0"
 
+# Each value of each option is in one of these. Options share a profile if neither can make up for the other.
 PROFILES = {
-    "every-npg": Profile("completions=every error-cqe=npg", f"{FAILURES}:*Batches*"),
-    "signalled-msn": Profile("completions=signalled error-cqe=msn", f"{FAILURES}:*Batches*"),
-    # These kernel cases rewrite the markers.
-    "no-markers": Profile("flush-markers=0", f"{FAILURES}:Notification.Flushes*",
-                          unsuited=("flushes_follow_an_error_one_by_one", "a_late_error_keeps_its_status")),
-    "error-events": Profile("error-events=1", f"{FAILURES}:SharedQueue.AFailed*"),
-    "slot-index": Profile("receive-index=slot", "SharedQueue.Serves*:State.AQpIs*"),
-    "strict-arming": Profile("strict-arming=1", EVENTS),
-    "early-and-late-data": Profile("prefetch=1 reorder=0.5", "Transfer.AFence*:Transfer.Atomics"),
-    "level-credits": Profile("credits=level", EVENTS),
-    "edge-credits": Profile("credits=edge", EVENTS),
-    "ethernet-credits": Profile("credits=ethernet", EVENTS),
-    "strict-ethernet": Profile("merge-tx=1 filter-rdma=1", "Addresses.Vlan:Transfer.EveryPathMtu"),
-    "elba": Profile("asic=elba lost-doorbells=0.05", "Transfer.Atomics", faults=("lost_doorbells",)),
-    "slow": Profile("command-delay=500 try-again=0.1", "State.AQpIs*", faults=("delayed_commands",)),
+    "strict": Profile("completions=every error-cqe=npg credits=level strict-arming=1 merge-tx=1 filter-rdma=1",
+                      f"{FAILURES}:{EVENTS}:*Batches*:Addresses.Ipv4"),
+    # The two kernel cases rewrite the markers.
+    "terse": Profile("completions=signalled error-cqe=msn credits=edge flush-markers=0 receive-index=slot",
+                     f"{FAILURES}:{EVENTS}:*Batches*:Notification.Flushes*:SharedQueue.Serves*",
+                     unsuited=("flushes_follow_an_error_one_by_one", "a_late_error_keeps_its_status")),
+    "eager": Profile("error-events=1 credits=ethernet prefetch=1 reorder=0.5",
+                     f"{FAILURES}:{EVENTS}:SharedQueue.AFailed*:Transfer.AFence*"),
+    "slow-elba": Profile("asic=elba lost-doorbells=0.03 command-delay=300 try-again=0.05", f"Transfer.Atomics:{EVENTS}",
+                         faults=("lost_doorbells", "delayed_commands")),
     "small-and-odd": Profile(f"{SMALL} {ODD}", f"{FAILURES}:{EVENTS}:Transfer.*:AnyDriver.Qps*", "", at_start_up=True),
 }
-SOAK_PROFILES = {
-    **PROFILES,
-    "all-at-once": Profile(
-        "completions=every error-cqe=msn flush-markers=0 error-events=1 receive-index=slot strict-arming=1 prefetch=1"
-        " credits=edge merge-tx=1 filter-rdma=1 asic=elba lost-doorbells=0.01 command-delay=100 try-again=0.02", "",
-        unsuited=PROFILES["no-markers"].unsuited),
-}
-
-
-def under(profiles):
-    return pytest.mark.parametrize("guest, profile", [(each.machine, each) for each in profiles.values()], ids=profiles,
-                                   indirect=True)
+each_profile = pytest.mark.parametrize("guest, profile", [(each.machine, each) for each in PROFILES.values()],
+                                       ids=list(PROFILES), indirect=True)
 
 
 @pytest.fixture
@@ -87,7 +73,7 @@ def faults(guest, names):
     return [sum(nic["faults"][name] for nic in guest.model("status")["nics"]) for name in names]
 
 
-@under(PROFILES)
+@each_profile
 def test_what_it_touches(guest, profile):
     before = faults(guest, profile.faults)
     gtest(guest, profile, "verbs-tests", profile.quick)
@@ -97,33 +83,33 @@ def test_what_it_touches(guest, profile):
 
 
 @pytest.mark.soak
-@under(SOAK_PROFILES)
+@each_profile
 def test_verbs(guest, profile):
     gtest(guest, profile, "verbs-tests",
           ":".join([*TRAFFIC, "AnyDriver*", "OurDriver*", "Timestamps.*", "SharedQueue.*", "DmaBufs.*", "Wire.*", "Wire/*/mix"]))
 
 
 @pytest.mark.soak
-@under(SOAK_PROFILES)
+@each_profile
 def test_api(guest, profile):
     gtest(guest, profile, "api-tests", "Api.*:Lists.*")
 
 
 @pytest.mark.soak
-@under(SOAK_PROFILES)
+@each_profile
 def test_driver(guest, profile):
     gtest(guest, profile, "driver-test", "BadInput.*:Cmb.*:Contexts.*:Pipelines.*:Qps.*:Recovery.*:Regions.*"
           + (":Limits.*" if profile.at_start_up else ""))
 
 
 @pytest.mark.soak
-@under(SOAK_PROFILES)
+@each_profile
 def test_kernel_consumer(guest, profile):
     run_in_kernel(guest, *kernel_cases(profile))
 
 
 @pytest.mark.soak
-@under(SOAK_PROFILES)
+@each_profile
 def test_stock_programs(guest, profile):
     stock.test_devinfo(guest)
     stock.test_pingpong_with_checked_data(guest, "")

@@ -79,7 +79,9 @@ TEST_F(SharedQueue, AFailedQpTakesOnlyItsOwnReceive) {
     Request(IBV_WR_SEND, senders[0], far, 0, 101).post();
     const ibv_wc failed = far.completion();
     EXPECT_EQ(std::tuple(failed.wr_id, failed.status), std::tuple(0, IBV_WC_LOC_LEN_ERR));
-    EXPECT_EQ(far.event(), IBV_EVENT_QP_LAST_WQE_REACHED);
+    // Firmware may announce the failure as well.
+    const auto event = far.event();
+    EXPECT_EQ(event == IBV_EVENT_QP_FATAL ? far.event() : event, IBV_EVENT_QP_LAST_WQE_REACHED);
     EXPECT_TRUE(far.stays_quiet());
     expect_delivery(1, 1);
 }
