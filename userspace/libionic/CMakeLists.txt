@@ -7,6 +7,7 @@ target_link_libraries(ionic-glue PRIVATE ionic-abi verbs-private PkgConfig::IBVE
 
 add_library(ionic SHARED
   src/adoption.cpp
+  src/batch_verbs.cpp
   src/cmb.cpp
   src/context.cpp
   src/cq.cpp
