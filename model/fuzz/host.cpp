@@ -38,6 +38,7 @@ Options some_options(Input& input) {
     options.receive_index = habits & 4 ? ReceiveIndex::slot : ReceiveIndex::echo;
     options.strict_arming = habits & 8;
     options.merge_tx = habits & 16;
+    options.check_unmap = habits & 32;
     options.credits = Credits(habits >> 6);
     return options;
 }

@@ -75,7 +75,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     Input input(data, size);
     Scene scene(input);
     Impostor impostor(scene);
-    scene.far.nic.reset();
+    scene.far.devcmd({.opcode = IONIC_CMD_RESET});
     while (!input.empty()) {
         switch (input.below(12)) {
         case 0:

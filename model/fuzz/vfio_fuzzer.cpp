@@ -19,7 +19,7 @@ public:
         checked(ftruncate(memory_.get(), memory_size), "ftruncate");
         socket_ = Fd(ends[0]);
         session_.emplace(loop_, Fd(ends[1]), scene.near.nic);
-        if (!input_.rarely()) ask(Command::version, Version{0, 1});
+        if (!input_.rarely()) negotiate();
     }
 
     [[nodiscard]] bool connected() const { return session_->is_open(); }
@@ -28,15 +28,14 @@ public:
         const auto command = Command(input_.below(24));
         const uint32_t small = input_.below(10);
         switch (command) {
+        case Command::version:
+            return negotiate();
         case Command::dma_map:
             return ask(command, DmaMap{sizeof(DmaMap), small, some_range(), some_range(), some_range()}, &memory_);
         case Command::dma_unmap:
             return ask(command, DmaUnmap{sizeof(DmaUnmap), small, some_range(), some_range()});
         case Command::set_irqs:
-            return ask(command,
-                       SetIrqs{sizeof(SetIrqs), VFIO_IRQ_SET_ACTION_TRIGGER | 1U << input_.below(3),
-                               VFIO_PCI_MSIX_IRQ_INDEX, input_.mostly({0U, 63U}), small},
-                       &interrupt_);
+            return set_irqs(small);
         case Command::region_read:
             return ask(command, some_access());
         case Command::region_write:
@@ -50,7 +49,29 @@ public:
 private:
     static constexpr uint64_t memory_size = 1 << 20;
 
-    uint64_t some_range() { return input_.mostly<uint64_t>({0, page_size, memory_size, 1ULL << 32, -page_size}); }
+    uint64_t some_range() {
+        return input_.mostly<uint64_t>(
+            {0, page_size, memory_size, Driver::data + Driver::data_size, 1ULL << 32, -page_size});
+    }
+
+    void negotiate() {
+        const std::string_view json = input_.one_of<std::string_view>(
+            {"", R"({"capabilities":{"max_msg_fds":8,"max_data_xfer_size":4096}})", R"({"capabilities":[1.5,null]})"});
+        std::vector<uint8_t> body(sizeof(Version));
+        body.insert(body.end(), json.begin(), json.end());
+        exchange(Command::version, std::move(body), nullptr);
+    }
+
+    void set_irqs(uint32_t count) {
+        const uint32_t kind = 1U << input_.below(3);
+        const SetIrqs request{sizeof request, VFIO_IRQ_SET_ACTION_TRIGGER | kind, VFIO_PCI_MSIX_IRQ_INDEX,
+                              input_.mostly({0U, interrupt_count - 1}), count};
+        const struct {
+            SetIrqs request;
+            uint32_t chosen;
+        } body{request, 0x0100};
+        ask(Command::set_irqs, body, kind == VFIO_IRQ_SET_DATA_EVENTFD ? &interrupt_ : nullptr);
+    }
 
     RegionAccess some_access() {
         constexpr uint64_t command = IONIC_REGS_DEVCMD + offsetof(ionic_devcmd_regs, cmd);

@@ -286,6 +286,7 @@ ionic_cqe send_cqe(uint32_t msn, uint32_t slot, uint32_t status, uint64_t ticks)
 Kernel& boot(const Host& host) {
     ++boots;
     cmb_offers.clear();
+    if (kernel && kernel->event_pipe >= 0) close(kernel->event_pipe);
     kernel.emplace().host = host;
     return *kernel;
 }
