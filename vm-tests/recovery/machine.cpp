@@ -105,6 +105,16 @@ int write_line(const fs::path& file, const std::string& line) {
 
 int64_t model_count(const std::string& pointer) { return status().at(json::json_pointer(pointer)); }
 
+void forgive_late_doorbells() {
+    const json violations = status()["violations"];
+    for (const json& violation : violations) {
+        const bool from_the_kernel = violation["detail"].get<std::string>().find("page 0:") != std::string::npos;
+        EXPECT_TRUE(violation["name"] == "express-doorbell" || (violation["name"] == "doorbell-queue" && !from_the_kernel))
+            << violation;
+    }
+    model::command("forgive");
+}
+
 Nic::Nic(unsigned number) : number(number), function(fs::canonical("/sys/class/infiniband/" + device() + "/device")) {}
 
 void Nic::tell(std::string words) const {

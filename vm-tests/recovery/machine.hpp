@@ -25,6 +25,9 @@ int write_line(const std::filesystem::path& file, const std::string& line);
 // The number at a JSON pointer in the model's status, such as "/wire/lost".
 int64_t model_count(const std::string& pointer);
 
+// ib_core destroys a running process's queues a moment before it takes the doorbells away.
+void forgive_late_doorbells();
+
 class Nic {
 public:
     explicit Nic(unsigned number);

@@ -185,6 +185,7 @@ protected:
 
     void reload() {
         shell("rmmod ionic_rdma_pci");
+        forgive_late_doorbells();
         for (const auto& [name, count] : ledger()) EXPECT_EQ(count, name == "pinned pages" ? idle.at(name) : 0) << name;
         for (const Nic& each : nics) EXPECT_FALSE(each.masters_the_bus());
         shell("load-driver");
