@@ -234,12 +234,14 @@ int64_t KernelMemory::held_kib() {
 }
 
 int64_t KernelMemory::expect_no_leak(unsigned rounds) const {
-    const Counts objects = slab_objects();
-    const int64_t kib = held_kib() - kib_;
-    std::cout << "rounds " << rounds << " kib " << kib;
-    for (const auto& [cache, count] : objects) if (count != objects_.at(cache)) std::cout << " " << cache << ":" << count - objects_.at(cache);
-    std::cout << std::endl;
-    return kib;
+    constexpr int64_t stray_objects = 150, stray_kib = 768;
+    for (const auto& [cache, count] : slab_objects()) {
+        if (std::abs(count - objects_.at(cache)) > 20) std::cout << cache << ":" << count - objects_.at(cache) << " " << rounds << "\n";
+        EXPECT_LT(count - objects_.at(cache), stray_objects) << cache;
+    }
+    const int64_t growth = held_kib() - kib_;
+    EXPECT_LT(growth, stray_kib);
+    return growth;
 }
 
 void FaultTest::hurry() { set_waits(100, 20); }

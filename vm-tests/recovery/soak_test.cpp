@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 // Fault after fault under checked traffic, and load after load, bring no wrong byte, hang or leak.
 // Each fault is seen in a count of the model's or in its effect, and traffic flows before the next.
+#include <fcntl.h>
+#include <sys/syscall.h>
+
 #include <format>
 #include <thread>
 
@@ -183,12 +186,14 @@ protected:
         victim->tell(come_back);
     }
 
-    void reload() {
-        shell("rmmod ionic_rdma_pci");
+    void reload(const std::string& module) {
+        verbs::check(syscall(SYS_delete_module, "ionic_rdma_pci", O_NONBLOCK) ? errno : 0, "delete_module");
         forgive_late_doorbells();
         for (const auto& [name, count] : ledger()) EXPECT_EQ(count, name == "pinned pages" ? idle.at(name) : 0) << name;
         for (const Nic& each : nics) EXPECT_FALSE(each.masters_the_bus());
-        shell("load-driver");
+        verbs::check(syscall(SYS_init_module, module.data(), module.size(), "") ? errno : 0, "init_module");
+        hurry();
+        for (const Nic& each : nics) EXPECT_TRUE(each.configure());
     }
 
     std::optional<Traffic> traffic;
@@ -234,13 +239,14 @@ TEST_F(Soak, Faults) {
 // Each unload takes the device from under running traffic.
 TEST_F(Soak, Loads) {
     const unsigned cycles = setting("FAULT_LOADS", 2);
+    // Reading its debugging information would take most of a cycle.
+    const std::string module = shell("strip -g -o /run/vm/small.ko build/kernel/$VM_KERNEL/ionic_rdma_pci.ko && cat /run/vm/small.ko");
     std::optional<KernelMemory> memory;
     traffic.emplace(seed);
     for (unsigned cycle = 1; cycle <= cycles; ++cycle) {
         traffic->await_flow();
         pause(10);
-        reload();
-        hurry();
+        reload(module);
         await_health();
         traffic->await_flow();
         ASSERT_FALSE(HasFailure()) << "cycle " << cycle;
