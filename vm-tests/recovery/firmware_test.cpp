@@ -50,7 +50,10 @@ protected:
         await_health();
         Pair({.sq = Place::express}).expect_traffic();
     }
+};
 
+class Host : public Firmware {
+protected:
     // As the root port reports it.
     void inject_pci_error(uint32_t status) const {
         struct {
@@ -111,11 +114,11 @@ TEST_F(Firmware, LosesItsFunctionToAReset) {
     survive([&] { nic.reset_function(); });
 }
 
-TEST_F(Firmware, HasAFatalPciError) {
+TEST_F(Host, ReportsAFatalPciError) {
     survive([&] { inject_pci_error(PCI_ERR_UNC_MALF_TLP); });
 }
 
-TEST_F(Firmware, HasAHarmlessPciError) {
+TEST_F(Host, ReportsAHarmlessPciError) {
     const auto recoveries = [] { return logged("device recovery successful"); };
     const Pair pair;
     const unsigned before = recoveries();
@@ -125,7 +128,7 @@ TEST_F(Firmware, HasAHarmlessPciError) {
 }
 
 // The guest's file system refuses to sleep, which wakes the devices that have already gone to sleep.
-TEST_F(Firmware, SleepsAndWakes) {
+TEST_F(Host, SleepsAndWakes) {
     const Side side;
     EXPECT_EQ(write_line("/sys/power/state", "freeze"), EOPNOTSUPP);
     await_fatal_event(side.context.get());

@@ -234,6 +234,8 @@ int64_t KernelMemory::held_kib() {
 }
 
 int64_t KernelMemory::expect_no_leak(unsigned rounds) const {
+    // The debug kernel holds freed memory back, and has kmemleak instead.
+    if (fs::exists("/sys/module/kmemleak")) return held_kib() - kib_;
     constexpr int64_t stray_objects = 150, stray_kib = 768;
     for (const auto& [cache, count] : slab_objects()) {
         if (std::abs(count - objects_.at(cache)) > 20) std::cout << cache << ":" << count - objects_.at(cache) << " " << rounds << "\n";

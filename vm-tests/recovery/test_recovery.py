@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from harness import OURS, PROGRAMS, on
+from harness import DEBUG, OURS, PROGRAMS, on
 
 
 def run(guest, cases, timeout=300, **settings):
@@ -25,6 +25,30 @@ def run(guest, cases, timeout=300, **settings):
 @pytest.mark.parametrize("cases", ["Firmware.*", "Sweep.*", "Soak.*"])
 def test_quickly(guest, cases):
     run(guest, cases)
+
+
+@pytest.mark.skipif(DEBUG, reason="the debug kernel can neither inject PCI errors nor sleep")
+@on(OURS)
+def test_pci_errors_and_sleep(guest):
+    run(guest, "Host.*")
+
+
+@pytest.mark.soak
+@on(OURS)
+def test_a_kernel_consumer_fails_promptly_and_connects_again(guest):
+    """NVMe deletes a controller with its device. Ethernet is flooded meanwhile, so frames wait through the restart."""
+    guest.run("""
+        ping -q -f -l 600 -I eth0 192.0.2.2 >/dev/null 2>&1 & flood=$!
+        vm-tests/programs/nvme-loop & disk=$!
+        until awk '$3 == "nvme0n1" && $8 > 20 { found = 1 } END { exit !found }' /proc/diskstats; do sleep 0.1; done
+        modelctl firmware 0 restart
+        status=0; wait $disk || status=$?
+        kill $flood; ((status))""", timeout=50)
+    guest.run("""
+        cd /sys/kernel/config/nvmet
+        rm ports/1/subsystems/disk; rmdir ports/1 subsystems/disk/namespaces/1 subsystems/disk
+        until dmesg | grep -q recovered && grep -qs ACTIVE /sys/class/infiniband/ionic_0/ports/1/state; do sleep 0.1; done""")
+    assert "err= 0" in guest.run("vm-tests/programs/nvme-loop", timeout=200)
 
 
 @pytest.mark.soak
