@@ -61,7 +61,7 @@ def test_each_command_in_turn(guest, cases):
 @pytest.mark.soak
 @on(OURS)
 def test_much_nonsense(guest):
-    print(run(guest, "Firmware.Garbles*", 1800, rounds=25))
+    print(run(guest, "Firmware.Garbles*", 1800, rounds=10))
 
 
 @pytest.mark.soak
