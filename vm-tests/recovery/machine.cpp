@@ -128,12 +128,15 @@ std::string Nic::attribute(const std::string& name) const {
     return read_line(function / "infiniband" / device() / name);
 }
 
+bool Nic::runs() const {
+    const json qps = json::parse(model::command(std::format("qps {}", number)));
+    return !qps.empty() && qps[0]["qpn"] == 1 && qps[0]["state"] == "rts" && masters_the_bus();
+}
+
 bool Nic::works() const {
     if (attribute("ports/1/state") != "4: ACTIVE" ||
-        !attribute("ports/1/gids/1").ends_with(std::format("c000:020{}", number + 1)))
+        !attribute("ports/1/gids/1").ends_with(std::format("c000:020{}", number + 1)) || !runs())
         return false;
-    const json qps = json::parse(model::command(std::format("qps {}", number)));
-    if (qps.empty() || qps[0]["qpn"] != 1 || qps[0]["state"] != "rts") return false;
     try {
         return bool(verbs::open_device(device()));
     } catch (const std::runtime_error&) {
@@ -167,7 +170,7 @@ bool Nic::configure() const {
         .empty();
 }
 
-void await_health() {
+void await_health() try {
     for (const unsigned number : {0U, 1U}) {
         const std::string device = "ionic_" + std::to_string(number);
         await(device + " to work", [&] {
@@ -179,6 +182,8 @@ void await_health() {
         });
     }
     await("Ethernet", [] { return datagram_crosses(0, 1) && datagram_crosses(1, 0); });
+} catch (const std::runtime_error& error) {
+    throw std::runtime_error(error.what() + shell("echo; ip address; ibv_devinfo -v | grep -E 'hca_id|state|GID'; dmesg | tail"));
 }
 
 void await_fatal_event(ibv_context* context) {

@@ -38,7 +38,9 @@ public:
 
     [[nodiscard]] std::string device() const { return "ionic_" + std::to_string(number); }
     [[nodiscard]] std::string attribute(const std::string& name) const;
-    // Its RDMA device is there and new enough to have a GSI QP, with an active port and its address.
+    // The driver has set the function up, as far as the GSI QP, since it last failed.
+    [[nodiscard]] bool runs() const;
+    // Its RDMA device can also be opened, and has an active port and its address.
     [[nodiscard]] bool works() const;
     [[nodiscard]] bool masters_the_bus() const;
 

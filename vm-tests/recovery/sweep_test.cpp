@@ -35,7 +35,9 @@ protected:
         EXPECT_FALSE(nic.masters_the_bus());
     }
 
+    // Not during a recovery, in which the addresses could get other GID indices.
     void configure() const {
+        await("the function", [&] { return nic.runs(); });
         await("the netdev to take its settings", [&] { return nic.configure(); });
     }
 
@@ -137,13 +139,13 @@ TEST_P(Sweep, AdminCommandsOfARemoval) { admin_commands(leaving(), {IONIC_ADMIN_
 TEST_P(Sweep, DeviceCommandsOfTheNetdev) {
     const auto act = [] {
         shell("ip -force -batch - 2>&1 <<E || true\n"
+              "link set eth0 up\n"
               "link set eth0 mtu 9000\n"
               "link add link eth0 name tagged type vlan id 7\n"
               "link delete tagged\n"
-              "link set eth0 down\n"
-              "link set eth0 up\nE\n");
+              "link set eth0 down\nE\n");
     };
-    device_commands({.act = act, .finish = [this] { configure(); }},
+    device_commands({.prepare = [] { shell("ip link set eth0 down"); }, .act = act, .finish = [this] { configure(); }},
                     {IONIC_CMD_LIF_SETATTR, IONIC_CMD_Q_CONTROL, IONIC_CMD_Q_INIT, IONIC_CMD_RX_MODE_SET,
                      IONIC_CMD_RX_FILTER_ADD, IONIC_CMD_RX_FILTER_DEL});
 }

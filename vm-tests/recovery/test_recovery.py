@@ -11,8 +11,7 @@ from harness import DEBUG, OURS, PROGRAMS, on
 def run(guest, cases, timeout=300, **settings):
     """Returns the output. A failure says how to repeat it."""
     settings = {"FAULT_SEED": os.environ.get("FAULT_SEED", 1)} | {f"FAULT_{name.upper()}": value for name, value in settings.items()}
-    # Without this, libibverbs reports EIO for an object that went with its device, and keeps its memory.
-    command = " ".join(["env RDMAV_ALLOW_DISASSOC_DESTROY=1", *(f"{name}={value}" for name, value in settings.items()),
+    command = " ".join(["env", *(f"{name}={value}" for name, value in settings.items()),
                         f"{PROGRAMS}/recovery-tests --gtest_brief=1 --gtest_filter='{cases}'"])
     repeat = f"To repeat it: scripts/vm {guest.options} -- {command}"
     print(repeat)  # shown too if the kernel or the model objects afterwards

@@ -50,6 +50,7 @@ netdev_tx_t ionic_transmit(struct sk_buff *skb, struct net_device *netdev);
 void ionic_filters_sync(struct ionic_eth *eth);
 void ionic_filters_forget(struct ionic_eth *eth);
 void ionic_filters_free(struct ionic_eth *eth);
+void ionic_vlans_review(struct ionic_eth *eth);
 int ionic_vlan_add(struct net_device *netdev, __be16 protocol, u16 vid);
 int ionic_vlan_remove(struct net_device *netdev, __be16 protocol, u16 vid);
 

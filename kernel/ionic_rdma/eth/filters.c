@@ -164,6 +164,26 @@ void ionic_filters_forget(struct ionic_eth *eth)
 		filter->installed = false;
 }
 
+static int ionic_vlan_keep(struct net_device *vlan, int vid, void *eth)
+{
+	struct ionic_filter *filter = ionic_filter_find(eth, IONIC_FILTER_VLAN, vid);
+
+	if (filter)
+		filter->wanted = true;
+	return 0;
+}
+
+/* The stack does not tell a detached netdev of the VLANs that go. */
+void ionic_vlans_review(struct ionic_eth *eth)
+{
+	struct ionic_filter *filter;
+
+	list_for_each_entry(filter, &eth->filters, link)
+		if (filter->kind == IONIC_FILTER_VLAN)
+			filter->wanted = false;
+	vlan_for_each(eth->netdev, ionic_vlan_keep, eth);
+}
+
 void ionic_filters_free(struct ionic_eth *eth)
 {
 	struct ionic_filter *filter, *next;

@@ -225,6 +225,7 @@ static int ionic_eth_restore(struct ionic_eth *eth)
 		err = ionic_txrx_start(eth);
 	if (err)
 		return err;
+	ionic_vlans_review(eth);
 	netif_device_attach(netdev);
 	return dev_set_mtu(netdev, mtu);
 }

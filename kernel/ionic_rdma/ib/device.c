@@ -267,6 +267,9 @@ static int ionic_register(struct ionic_rdma *dev)
 	if (err)
 		return err;
 
+	/* Most kernels miss the addresses that a netdev gets while its device registers. */
+	rdma_roce_rescan_device(ibdev);
+
 	err = ionic_port_events_start(dev);
 	if (err)
 		ib_unregister_device(ibdev);
