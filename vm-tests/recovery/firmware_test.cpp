@@ -12,7 +12,8 @@ namespace {
 
 // A request to NIC 0, and its refusal, have crossed both GSI QPs.
 bool connection_manager_answers() {
-    return shell("timeout 2 rping -c -C 1 -I 192.0.2.2 -a 192.0.2.1 2>&1 || true").find("REJECTED") != std::string::npos;
+    return shell("timeout 2 rping -c -C 1 -I 192.0.2.2 -a 192.0.2.1 2>&1 || true").find("REJECTED") !=
+           std::string::npos;
 }
 
 // How often the kernel's log says so.
@@ -65,7 +66,8 @@ protected:
         error.function = port.back() - '0';
         error.uncorrectable = status;
         shell("modprobe aer_inject");
-        verbs::check(write_line("/dev/aer_inject", {reinterpret_cast<const char*>(&error), sizeof error}), "aer_inject");
+        verbs::check(write_line("/dev/aer_inject", {reinterpret_cast<const char*>(&error), sizeof error}),
+                     "aer_inject");
     }
 };
 
@@ -87,10 +89,12 @@ TEST_F(Firmware, VanishesAndAppears) {
 
 // As after a real loss of the link, which also clears the BARs.
 TEST_F(Firmware, AppearsWithoutItsConfiguration) {
-    survive([&] {
-        nic.tell("firmware # stop");
-        shell(std::format("setpci -s {} COMMAND=0 10.l=0 18.l=0 20.l=0", nic.function.filename().string()));
-    }, [&] { nic.tell("firmware # start"); });
+    survive(
+        [&] {
+            nic.tell("firmware # stop");
+            shell(std::format("setpci -s {} COMMAND=0 10.l=0 18.l=0 20.l=0", nic.function.filename().string()));
+        },
+        [&] { nic.tell("firmware # start"); });
 }
 
 // The other function goes and comes too, so that the kernel lists them in their old order.

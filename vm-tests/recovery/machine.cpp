@@ -109,7 +109,8 @@ void forgive_late_doorbells() {
     const json violations = status()["violations"];
     for (const json& violation : violations) {
         const bool from_the_kernel = violation["detail"].get<std::string>().find("page 0:") != std::string::npos;
-        EXPECT_TRUE(violation["name"] == "express-doorbell" || (violation["name"] == "doorbell-queue" && !from_the_kernel))
+        EXPECT_TRUE(violation["name"] == "express-doorbell" ||
+                    (violation["name"] == "doorbell-queue" && !from_the_kernel))
             << violation;
     }
     model::command("forgive");
@@ -122,7 +123,9 @@ void Nic::tell(std::string words) const {
     model::command(words);
 }
 
-int64_t Nic::count(const std::string& pointer) const { return model_count(std::format("/nics/{}/{}", number, pointer)); }
+int64_t Nic::count(const std::string& pointer) const {
+    return model_count(std::format("/nics/{}/{}", number, pointer));
+}
 
 std::string Nic::attribute(const std::string& name) const {
     return read_line(function / "infiniband" / device() / name);
@@ -183,7 +186,8 @@ void await_health() try {
     }
     await("Ethernet", [] { return datagram_crosses(0, 1) && datagram_crosses(1, 0); });
 } catch (const std::runtime_error& error) {
-    throw std::runtime_error(error.what() + shell("echo; ip address; ibv_devinfo -v | grep -E 'hca_id|state|GID'; dmesg | tail"));
+    throw std::runtime_error(error.what() +
+                             shell("echo; ip address; ibv_devinfo -v | grep -E 'hca_id|state|GID'; dmesg | tail"));
 }
 
 void await_fatal_event(ibv_context* context) {
@@ -243,7 +247,8 @@ int64_t KernelMemory::expect_no_leak(unsigned rounds) const {
     if (fs::exists("/sys/module/kmemleak")) return held_kib() - kib_;
     constexpr int64_t stray_objects = 150, stray_kib = 768;
     for (const auto& [cache, count] : slab_objects()) {
-        if (std::abs(count - objects_.at(cache)) > 20) std::cout << cache << ":" << count - objects_.at(cache) << " " << rounds << "\n";
+        if (std::abs(count - objects_.at(cache)) > 20)
+            std::cout << cache << ":" << count - objects_.at(cache) << " " << rounds << "\n";
         EXPECT_LT(count - objects_.at(cache), stray_objects) << cache;
     }
     const int64_t growth = held_kib() - kib_;

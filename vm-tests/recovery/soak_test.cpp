@@ -96,8 +96,9 @@ protected:
 
     // Ends the faults, without starting the model's random numbers over.
     static void calm() {
-        model::command("set loss=0 duplicate=0 swap=0 corrupt=0 delay=0 flap=0 nonsense-event=0 nonsense-cqe=0 "
-                       "nonsense-identity=0");
+        model::command(
+            "set loss=0 duplicate=0 swap=0 corrupt=0 delay=0 flap=0 nonsense-event=0 nonsense-cqe=0 "
+            "nonsense-identity=0");
     }
 
     void pull_the_cable() {
@@ -126,7 +127,9 @@ protected:
         ++recoveries;
     }
 
-    void stall_an_admin_command() { until_counted(std::format("stall-admin-command={}", pick(1, 6)), "stalled_commands"); }
+    void stall_an_admin_command() {
+        until_counted(std::format("stall-admin-command={}", pick(1, 6)), "stalled_commands");
+    }
 
     // One of those that restart the Ethernet queues, or one of a whole recovery.
     void hit_a_device_command(const std::string& option, const std::string& counter) {
@@ -231,16 +234,18 @@ TEST_F(Soak, Faults) {
     const Traffic::Tally& tally = traffic->tally();
     for (const auto& [name, kind] : kinds)
         std::cout << std::format("{:>18}: {:4} in {:5.1f} s\n", name, kind.first, kind.second.count());
-    std::cout << std::format("{} faults, {} fatal; {} connections, {} rounds, {} frames, {} MiB checked; kernel {:+} KiB\n",
-                             done, recoveries, tally.connections.load(), tally.rounds.load(),
-                             model_count("/wire/frames") - frames, tally.bytes >> 20, growth);
+    std::cout << std::format(
+        "{} faults, {} fatal; {} connections, {} rounds, {} frames, {} MiB checked; kernel {:+} KiB\n", done,
+        recoveries, tally.connections.load(), tally.rounds.load(), model_count("/wire/frames") - frames,
+        tally.bytes >> 20, growth);
 }
 
 // Each unload takes the device from under running traffic.
 TEST_F(Soak, Loads) {
     const unsigned cycles = setting("FAULT_LOADS", 2);
     // Reading its debugging information would take most of a cycle.
-    const std::string module = shell("strip -g -o /run/vm/small.ko build/kernel/$VM_KERNEL/ionic_rdma_pci.ko && cat /run/vm/small.ko");
+    const std::string module =
+        shell("strip -g -o /run/vm/small.ko build/kernel/$VM_KERNEL/ionic_rdma_pci.ko && cat /run/vm/small.ko");
     std::optional<KernelMemory> memory;
     traffic.emplace(seed);
     for (unsigned cycle = 1; cycle <= cycles; ++cycle) {

@@ -94,7 +94,8 @@ private:
     }
 
     void expect_every_feature() const {
-        Pair({.sq = Place::express, .rq = Place::express, .wc_flags = IBV_WC_EX_WITH_COMPLETION_TIMESTAMP}).expect_traffic();
+        Pair({.sq = Place::express, .rq = Place::express, .wc_flags = IBV_WC_EX_WITH_COMPLETION_TIMESTAMP})
+            .expect_traffic();
         for (const std::string counter : {"tx_packets", "qp_tx_packets"})
             EXPECT_NE(nic.attribute("ports/1/hw_counters/" + counter), "") << counter;
     }
@@ -112,12 +113,12 @@ private:
     }
 };
 
-const Opcodes device_start{
-    IONIC_CMD_RESET,          IONIC_CMD_IDENTIFY,       IONIC_CMD_LIF_IDENTIFY,   IONIC_CMD_DISCOVER_CMB,
-    IONIC_CMD_INIT,           IONIC_CMD_PORT_IDENTIFY,  IONIC_CMD_PORT_INIT,      IONIC_CMD_PORT_SETATTR,
-    IONIC_CMD_Q_IDENTIFY,     IONIC_CMD_LIF_INIT,       IONIC_CMD_Q_INIT,         IONIC_CMD_LIF_SETATTR,
-    IONIC_CMD_LIF_SETPHC,     IONIC_CMD_RX_FILTER_ADD,  IONIC_CMD_RDMA_RESET_LIF, IONIC_CMD_RDMA_CREATE_EQ,
-    IONIC_CMD_RDMA_CREATE_CQ, IONIC_CMD_RDMA_CREATE_ADMINQ};
+const Opcodes device_start{IONIC_CMD_RESET,          IONIC_CMD_IDENTIFY,       IONIC_CMD_LIF_IDENTIFY,
+                           IONIC_CMD_DISCOVER_CMB,   IONIC_CMD_INIT,           IONIC_CMD_PORT_IDENTIFY,
+                           IONIC_CMD_PORT_INIT,      IONIC_CMD_PORT_SETATTR,   IONIC_CMD_Q_IDENTIFY,
+                           IONIC_CMD_LIF_INIT,       IONIC_CMD_Q_INIT,         IONIC_CMD_LIF_SETATTR,
+                           IONIC_CMD_LIF_SETPHC,     IONIC_CMD_RX_FILTER_ADD,  IONIC_CMD_RDMA_RESET_LIF,
+                           IONIC_CMD_RDMA_CREATE_EQ, IONIC_CMD_RDMA_CREATE_CQ, IONIC_CMD_RDMA_CREATE_ADMINQ};
 const Opcodes admin_start{IONIC_ADMIN_STATS_HEADERS, IONIC_ADMIN_QP_STATS_HEADERS, IONIC_ADMIN_CREATE_CQ,
                           IONIC_ADMIN_CREATE_QP, IONIC_ADMIN_MODIFY_QP};
 
@@ -138,12 +139,13 @@ TEST_P(Sweep, AdminCommandsOfARemoval) { admin_commands(leaving(), {IONIC_ADMIN_
 
 TEST_P(Sweep, DeviceCommandsOfTheNetdev) {
     const auto act = [] {
-        shell("ip -force -batch - 2>&1 <<E || true\n"
-              "link set eth0 up\n"
-              "link set eth0 mtu 9000\n"
-              "link add link eth0 name tagged type vlan id 7\n"
-              "link delete tagged\n"
-              "link set eth0 down\nE\n");
+        shell(
+            "ip -force -batch - 2>&1 <<E || true\n"
+            "link set eth0 up\n"
+            "link set eth0 mtu 9000\n"
+            "link add link eth0 name tagged type vlan id 7\n"
+            "link delete tagged\n"
+            "link set eth0 down\nE\n");
     };
     device_commands({.prepare = [] { shell("ip link set eth0 down"); }, .act = act, .finish = [this] { configure(); }},
                     {IONIC_CMD_LIF_SETATTR, IONIC_CMD_Q_CONTROL, IONIC_CMD_Q_INIT, IONIC_CMD_RX_MODE_SET,
@@ -164,8 +166,9 @@ void use_every_verb() try {
     const auto srq = own(ibv_create_srq(side.pd, &shape), "ibv_create_srq");
     shape.attr.srq_limit = 1;
     verbs::check(ibv_modify_srq(srq.get(), &shape.attr, IBV_SRQ_LIMIT), "ibv_modify_srq");
-    shell(std::format("rdma statistic qp bind link ionic_0/1 lqpn {} 2>&1 && rdma statistic show link ionic_0/1 2>&1; true",
-                      self.qpn));
+    shell(std::format(
+        "rdma statistic qp bind link ionic_0/1 lqpn {} 2>&1 && rdma statistic show link ionic_0/1 2>&1; true",
+        self.qpn));
 } catch (const std::system_error& error) {
     EXPECT_TRUE(error.code().value() == EINVAL || error.code().value() == EIO) << error.what();
 }

@@ -62,7 +62,8 @@ private:
                                      IBV_WR_RDMA_READ, IBV_WR_ATOMIC_FETCH_AND_ADD};
         const ibv_wr_opcode opcode = opcodes[random_() % opcodes.size()];
         const bool atomic = opcode == IBV_WR_ATOMIC_FETCH_AND_ADD;
-        const Operation operation{opcode, uint32_t(atomic ? 8 : 1 + random_() % (slot_size >> random_() % 8)), ++last_id_};
+        const Operation operation{opcode, uint32_t(atomic ? 8 : 1 + random_() % (slot_size >> random_() % 8)),
+                                  ++last_id_};
         for (const Side* side : {&pair_.near, &pair_.far}) std::memset(slot_of(*side, slot).data(), 0, slot_size);
 
         Request request = pair_.request(opcode, slot * slot_size, operation.length, operation.id);
@@ -113,11 +114,13 @@ private:
         const bool arrival = &side == &pair_.far && !done.status;
         const bool fits = done.wr_id == operation.id &&
                           (!arrival || (done.byte_len == operation.length && done.imm_data == uint32_t(operation.id)));
-        const bool explained = !done.status || done.status == IBV_WC_RETRY_EXC_ERR || done.status == IBV_WC_WR_FLUSH_ERR;
+        const bool explained =
+            !done.status || done.status == IBV_WC_RETRY_EXC_ERR || done.status == IBV_WC_WR_FLUSH_ERR;
         if (fits && !done.status) return;
 
-        const std::string what = std::format("request {} of {} bytes completed as {} of {}: {}", operation.id,
-                                             operation.length, done.wr_id, done.byte_len, ibv_wc_status_str(done.status));
+        const std::string what =
+            std::format("request {} of {} bytes completed as {} of {}: {}", operation.id, operation.length, done.wr_id,
+                        done.byte_len, ibv_wc_status_str(done.status));
         if (wary_ || (fits && explained)) throw std::runtime_error(what);
         throw Wrong(what);
     }
