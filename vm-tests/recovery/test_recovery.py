@@ -16,6 +16,7 @@ def run(guest, cases, timeout=300, **settings):
     repeat = f"To repeat it: scripts/vm {guest.options} -- {command}"
     print(repeat)  # shown too if the kernel or the model objects afterwards
     status, output = guest.attempt(command, timeout)
+    print(output)
     assert status == 0 and re.search(r"\[  PASSED  \] [1-9]", output), f"{output[-6000:]}\n{repeat}"
     return output
 
@@ -54,28 +55,24 @@ def test_a_kernel_consumer_fails_promptly_and_connects_again(guest):
 @on(OURS)
 @pytest.mark.parametrize("cases", ["Sweep.*/Fail", "Sweep.*/Stall"])
 def test_each_command_in_turn(guest, cases):
-    print(run(guest, cases, 1800, sweep=1))
+    run(guest, cases, 1800, sweep=1)
 
 
 @pytest.mark.soak
 @on(OURS)
 def test_much_nonsense(guest):
-    print(run(guest, "Firmware.Garbles*", 1800, rounds=10))
+    run(guest, "Firmware.Garbles*", 1800, rounds=10)
 
 
 @pytest.mark.soak
 @on(OURS)
 def test_many_faults(guest):
     count = int(os.environ.get("FAULT_COUNT", 1000))
-    output = run(guest, "Soak.Faults", 300 + 3 * count, count=count)
-    print(output)
-    assert f"{count} faults" in output
+    assert f"{count} faults" in run(guest, "Soak.Faults", 300 + 3 * count, count=count)
 
 
 @pytest.mark.soak
 @on(OURS)
 def test_many_loads(guest):
     loads = int(os.environ.get("FAULT_LOADS", 200))
-    output = run(guest, "Soak.Loads", 300 + 10 * loads, loads=loads)
-    print(output)
-    assert f"{loads} loads" in output
+    assert f"{loads} loads" in run(guest, "Soak.Loads", 300 + 10 * loads, loads=loads)
