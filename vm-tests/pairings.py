@@ -3,11 +3,11 @@
 
 
 def test_query(guest):
-    assert guest.run("ibv_devinfo -v").count("PORT_ACTIVE") == 2
+    assert guest.run("ibv_devinfo -v").count("PORT_ACTIVE (4)") == 2
 
 
 def test_rc(guest):
-    assert "50 iters in" in guest.run("pair ibv_rc_pingpong -c -e -n 50")
+    assert "50 iters in" in guest.run("pair ibv_rc_pingpong -c -n 50")
 
 
 def test_ud(guest):
