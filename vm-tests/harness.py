@@ -32,7 +32,7 @@ def on(*machines):
 
 
 def vm(*arguments, **options):
-    return subprocess.run([CHECKOUT / "scripts/vm", "--timeout", "300", *OVERRIDES, *arguments], capture_output=True, text=True,
+    return subprocess.run([CHECKOUT / "scripts/vm", "--timeout", str(300 * PATIENCE), *OVERRIDES, *arguments], capture_output=True, text=True,
                           **({"stdin": subprocess.DEVNULL} if "input" not in options else {}), **options)
 
 
@@ -40,7 +40,7 @@ class Guest:
     def __init__(self, options):
         self.options = options
         self._errors = tempfile.TemporaryFile("w+")
-        self._vm = subprocess.Popen([CHECKOUT / "scripts/vm", "--timeout", "3600", *options.split(), *OVERRIDES,
+        self._vm = subprocess.Popen([CHECKOUT / "scripts/vm", "--timeout", str(3600 * PATIENCE), *options.split(), *OVERRIDES,
                                      "--", "vm-tests/agent"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self._errors)
 
     def attempt(self, command, timeout=120):
