@@ -79,19 +79,17 @@ struct Side {
     ionic::QueuePair<> qp;
 };
 
-// The device has no such place for a queue.
 struct NotOffered : std::runtime_error {
-    NotOffered() : runtime_error("the device does not support a request") {}
+    NotOffered() : runtime_error("the device has no such place for a queue, or no room there") {}
 };
 
-// Each place is required, so that no queue quietly stays in host memory.
+// Send queues must get the place. Receive queues follow where they can, which on Linux's driver is nowhere.
 struct PlacedDomain : ionic::Domain {
     PlacedDomain(const Setting& setting, ionic::Ordering ordering) : Domain(setting.device, ordering) {
         const bool cmb = setting.place != ionic::Place::host, express = setting.place == ionic::Place::express;
         expect(!ionic_dv_pd_set_udma_mask(pd(), 1 << setting.pipeline), "there is no such pipeline");
         if (ionic_dv_pd_set_sqcmb(pd(), cmb, express, true)) throw NotOffered();
-        // A device may have express doorbells for send queues alone.
-        if (ionic_dv_pd_set_rqcmb(pd(), cmb, express, true)) ionic_dv_pd_set_rqcmb(pd(), cmb, false, true);
+        ionic_dv_pd_set_rqcmb(pd(), cmb, express, false);
     }
 };
 
@@ -101,7 +99,10 @@ struct Rig {
         near.qp.connect(far.qp.address());
         far.qp.connect(near.qp.address());
     } catch (const ionic::Error& error) {
-        if (error.code() == EOPNOTSUPP && setting.place != ionic::Place::host) throw NotOffered();
+        // Linux's driver does not tell a missing CMB from a full one.
+        const bool no_place = (error.code() == EOPNOTSUPP || error.code() == ENOMEM) &&
+                              std::string_view(error.what()).starts_with("creating a QP");
+        if (no_place && setting.place != ionic::Place::host) throw NotOffered();
     }
 
     // Runs a list from the near side, and calls `watch` all the while.

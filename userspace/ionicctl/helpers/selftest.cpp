@@ -211,7 +211,7 @@ const char* hint_for(const std::exception& error) {
     const auto* refusal = dynamic_cast<const ionic::Error*>(&error);
     switch (refusal ? refusal->code() : 0) {
     case ENOMEM:
-        return " (is the memlock limit too low, or the CMB full?)";
+        return " (is the memlock limit too low?)";
     case ENOSPC:
         return " (the device has run out of page-table entries)";
     default:

@@ -95,7 +95,7 @@ void print(const Trial& trial) {
     for (const Check& check : trial.checks)
         results.push_back(check.name + (check.result == "pass" ? " ok" : " FAILED"));
     fmt::print("{}  pipeline {}  {:<7}  {}\n", trial.port.rdma, trial.pipeline, trial.placement,
-               results.empty() ? "skipped: the device does not offer it" : joined(results, ", "));
+               results.empty() ? "skipped: not offered, or no room" : joined(results, ", "));
     for (const Check& check : trial.checks)
         if (!check.detail.empty()) fmt::print("    {}: {}\n", check.name, check.detail);
 }
