@@ -573,6 +573,13 @@ def test_selftest_on_the_in_tree_driver_without_a_cmb(ctl):
 
 # The manual
 
+KILLED_PEER = """ssh guest1 "ib_write_bw -D 60 -d $DEV -x $GID & echo \\$! >/run/server; wait" &
+                 until ssh guest1 'ss -ltn | grep -q :18515'; do :; done
+                 sent() { cat /sys/class/infiniband/$DEV/ports/1/hw_counters/tx_packets; }; before=$(sent)
+                 ib_write_bw -D 60 -d $DEV -x $GID $PEER & client=$!
+                 until (($(sent) > before)); do sleep 0.1; done
+                 ssh guest1 'kill -9 $(cat /run/server)'; ! wait $client"""
+
 
 @soak
 @on(f"{OURS} --nics 1 --peer ours")
@@ -592,5 +599,7 @@ def test_the_page_for_the_first_card(guest, ctl):
             listening = "rdma resource show cm_id | grep -q LISTEN" if line.startswith("rping") else "ss -ltn | grep -q :18515"
             guest.run(f"""{variables} ssh guest1 "{server}" & until ssh guest1 '{listening}'; do :; done; {line}; wait $!""", timeout=600)
         else:
+            if line.endswith("/reset"):
+                assert "Failed status" in guest.run(variables + KILLED_PEER, timeout=600)
             guest.run(variables + line, timeout=600)
     assert ctl.drivers() == ["ionic"]

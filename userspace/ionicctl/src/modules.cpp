@@ -46,9 +46,7 @@ std::optional<Finding> obstacle_to_our_module() {
         return Finding{
             "module-missing", Severity::error,
             fmt::format("The module {} is not installed for Linux {} ({}).", our_driver, release, signer.complaint()),
-            fmt::format(
-                "On the host, install its DKMS package and run: apt install linux-headers-{} && dkms autoinstall",
-                release)};
+            fmt::format("Install ionic-rdma-dkms, and run: apt install linux-headers-{} && dkms autoinstall", release)};
     if (!signatures_are_required() || !(signer.output.empty() || is_known_to_be_foreign(signer.output))) return {};
     return Finding{
         "secure-boot", Severity::error,
