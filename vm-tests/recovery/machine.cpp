@@ -242,16 +242,13 @@ int64_t KernelMemory::held_kib() {
     return held;
 }
 
-int64_t KernelMemory::expect_no_leak(unsigned rounds) const {
-    // The debug kernel holds freed memory back, and has kmemleak instead.
-    if (fs::exists("/sys/module/kmemleak")) return held_kib() - kib_;
+int64_t KernelMemory::expect_no_leak() const {
     constexpr int64_t stray_objects = 150, stray_kib = 768;
-    for (const auto& [cache, count] : slab_objects()) {
-        if (std::abs(count - objects_.at(cache)) > 20)
-            std::cout << cache << ":" << count - objects_.at(cache) << " " << rounds << "\n";
-        EXPECT_LT(count - objects_.at(cache), stray_objects) << cache;
-    }
+    const Counts objects = slab_objects();
     const int64_t growth = held_kib() - kib_;
+    // The debug kernel holds freed memory back, and has kmemleak instead.
+    if (fs::exists("/sys/module/kmemleak")) return growth;
+    for (const auto& [cache, count] : objects) EXPECT_LT(count - objects_.at(cache), stray_objects) << cache;
     EXPECT_LT(growth, stray_kib);
     return growth;
 }

@@ -71,8 +71,8 @@ void await_ledger(const Counts& expected);
 // What the kernel holds that it could not give back on request. Unlike the ledger, it moves a little by itself.
 class KernelMemory {
 public:
-    // Fails if anything has grown as it would by a leak in each of so many rounds. Returns the growth in KiB.
-    [[nodiscard]] int64_t expect_no_leak(unsigned rounds) const;
+    // Fails if it has grown as by one object or page in each of 200 rounds. Returns the growth in KiB.
+    [[nodiscard]] int64_t expect_no_leak() const;
 
 private:
     static Counts slab_objects();

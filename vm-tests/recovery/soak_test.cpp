@@ -229,7 +229,7 @@ TEST_F(Soak, Faults) {
         kinds[fault.name].second += std::chrono::steady_clock::now() - start;
     }
 
-    const int64_t growth = memory.expect_no_leak(recoveries);
+    const int64_t growth = memory.expect_no_leak();
     traffic->kill();
     const Traffic::Tally& tally = traffic->tally();
     for (const auto& [name, kind] : kinds)
@@ -257,7 +257,7 @@ TEST_F(Soak, Loads) {
         ASSERT_FALSE(HasFailure()) << "cycle " << cycle;
         if (!memory) memory.emplace();  // the first one fills caches
     }
-    const int64_t growth = memory ? memory->expect_no_leak(cycles) : 0;
+    const int64_t growth = memory ? memory->expect_no_leak() : 0;
     traffic->kill();
     std::cout << std::format("{} loads; {} connections, {} rounds; kernel {:+} KiB\n", cycles,
                              traffic->tally().connections.load(), traffic->tally().rounds.load(), growth);
