@@ -33,8 +33,8 @@ protected:
             {"swap", 5, [this] { on_the_wire("swap=0.3", "swapped"); }},
             {"corrupt", 5, [this] { on_the_wire("corrupt=0.05", "corrupted"); }},
             {"delay", 3, [this] { on_the_wire(std::format("delay={}", pick(50, 2000)), "delayed"); }},
-            {"flap", 3, [this] { until_counted("flap=10", "flaps"); }},
-            {"link", 2, [this] { pull_the_cable(); }},
+            {"flap", 3, [this] { on_the_link([this] { until_counted("flap=10", "flaps"); }); }},
+            {"link", 2, [this] { on_the_link([this] { pull_the_cable(); }); }},
             {"kill", 5, [this] { kill_and_count(); }},
             {"fail-admin", 3, [this] { until_counted(std::format("fail-admin={}", pick(1, 6)), "failed_commands"); }},
             {"stall-admin", 1, [this] { fatally([this] { stall_an_admin_command(); }); }},
@@ -77,6 +77,15 @@ protected:
         calm();
         traffic->await_flow();
         EXPECT_EQ(traffic->tally().failures, failures) << traffic->tally().last_failure.data();
+    }
+
+    // These may end the connection, but only for want of an answer.
+    void on_the_link(const std::function<void()>& strike) {
+        const uint64_t faulty = traffic->tally().faulty_requests;
+        strike();
+        calm();
+        traffic->await_flow();
+        EXPECT_EQ(traffic->tally().faulty_requests, faulty) << traffic->tally().last_failure.data();
     }
 
     // Sets an option for the victim, and keeps provoking it until the model has counted the fault.

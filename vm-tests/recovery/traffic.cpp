@@ -114,14 +114,13 @@ private:
         const bool arrival = &side == &pair_.far && !done.status;
         const bool fits = done.wr_id == operation.id &&
                           (!arrival || (done.byte_len == operation.length && done.imm_data == uint32_t(operation.id)));
-        const bool explained =
-            !done.status || done.status == IBV_WC_RETRY_EXC_ERR || done.status == IBV_WC_WR_FLUSH_ERR;
         if (fits && !done.status) return;
 
+        tally_.faulty_requests += done.status != IBV_WC_RETRY_EXC_ERR && done.status != IBV_WC_WR_FLUSH_ERR;
         const std::string what =
             std::format("request {} of {} bytes completed as {} of {}: {}", operation.id, operation.length, done.wr_id,
                         done.byte_len, ibv_wc_status_str(done.status));
-        if (wary_ || (fits && explained)) throw std::runtime_error(what);
+        if (wary_ || fits) throw std::runtime_error(what);
         throw Wrong(what);
     }
 

@@ -14,6 +14,8 @@ public:
     struct Tally {
         std::atomic<uint64_t> rounds, bytes, connections;
         std::atomic<uint64_t> failures;  // connections that ended, or could not be made
+        // Those that ended in another status than a silent peer gives.
+        std::atomic<uint64_t> faulty_requests;
         // Completions may be garbage: one request at a time, and only its bytes are judged.
         std::atomic<bool> wary;
         std::atomic<bool> wrong;
