@@ -5,8 +5,9 @@ import pytest
 from harness import OURS, on
 from test_driver import BOUNCING, KERNEL_CASES, STALLS, run_in_kernel
 
+IOMMU = f"{OURS} --iommu --set check-unmap=1"
 # Without a CMB, every ring too is reached through the IOMMU.
-TRANSLATING = f"{OURS} --iommu --cpus 8 --set cmb=0"
+TRANSLATING = f"{IOMMU} --cpus 8 --set cmb=0"
 WITH_PEER = f"{OURS} --nics 1 --peer ours"
 
 
@@ -20,14 +21,14 @@ def test_the_iommu_translates_and_catches_stray_dma(guest):
 
 @on(TRANSLATING)
 def test_behind_an_iommu(guest):
-    """DMA after an unmap is a violation here, so a page that was given back too early shows."""
+    """Here the model sees each unmap, so a page that is given back too early shows."""
     guest.run("ping -c 1 -w 20 -I eth0 192.0.2.2")
     guest.gtest("driver-test", "NoCmb.*:Qps.QueryReturns*:Regions.AFailed*")
     guest.gtest("host-tests", "Kill.AtSeededMoments:Removal.ByUnbinding")
 
 
 @pytest.mark.soak
-@on(TRANSLATING, f"{OURS} --iommu --kernel 6.1", f"{OURS} --iommu --kernel 6.12 --append swiotlb=force")
+@on(TRANSLATING, f"{IOMMU} --kernel 6.1", f"{IOMMU} --kernel 6.12 --append swiotlb=force")
 def test_more_behind_an_iommu(guest):
     run_in_kernel(guest, *(case for case in KERNEL_CASES if case not in STALLS))
     guest.gtest("host-tests", "Fork.With*:Kill.AtSeededMoments:Kill.While*:Removal.*", timeout=900)
