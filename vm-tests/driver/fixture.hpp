@@ -27,7 +27,9 @@ protected:
 
     // Has the device write the greeting through a key, and returns whether it succeeded.
     bool greet(uint32_t key, uint64_t address);
-    static bool greeted(const uint8_t* place) { return std::ranges::equal(greeting, std::span(place, greeting.size())); }
+    static bool greeted(const uint8_t* place) {
+        return std::ranges::equal(greeting, std::span(place, greeting.size()));
+    }
 
     static constexpr std::string_view greeting = "far away";
     std::optional<raw::Context> context;

@@ -49,8 +49,9 @@ protected:
     }
 
     static void await_tenants_port() {
-        await("ip netns exec tenant grep -q ACTIVE /sys/class/infiniband/ionic_1/ports/1/state && "
-              "ip netns exec tenant grep -q c000:0202 /sys/class/infiniband/ionic_1/ports/1/gids/1");
+        await(
+            "ip netns exec tenant grep -q ACTIVE /sys/class/infiniband/ionic_1/ports/1/state && "
+            "ip netns exec tenant grep -q c000:0202 /sys/class/infiniband/ionic_1/ports/1/gids/1");
     }
 
     // The mode can change only while the host's is the only namespace, and deleted ones linger.
@@ -58,8 +59,9 @@ protected:
         if (exclusively) await("rdma system set netns exclusive");
         shell("ip netns add tenant");
         if (exclusively) shell("rdma dev set ionic_1 netns tenant");
-        shell("ip link set eth1 netns tenant && ip -n tenant address add 192.0.2.2/24 dev eth1 && "
-              "ip -n tenant link set eth1 up");
+        shell(
+            "ip link set eth1 netns tenant && ip -n tenant address add 192.0.2.2/24 dev eth1 && "
+            "ip -n tenant link set eth1 up");
         await_tenants_port();
     }
 

@@ -28,8 +28,8 @@ protected:
             for (const std::byte change : {std::byte{0x01}, std::byte{0x80}, std::byte{0xff}}) {
                 byte ^= change;
                 const int error = send(request);
-                EXPECT_TRUE(expected.contains(error))
-                    << "errno " << error << " for byte " << &byte - raw::bytes_of(request).data() << " ^ " << int(change);
+                EXPECT_TRUE(expected.contains(error)) << "errno " << error << " for byte "
+                                                      << &byte - raw::bytes_of(request).data() << " ^ " << int(change);
                 byte ^= change;
             }
         }
@@ -178,13 +178,20 @@ TEST_F(BadInput, DriverDataWhereThereIsNone) {
         };
         EXPECT_EQ(answer(IB_USER_VERBS_CMD_ALLOC_PD, ib_uverbs_alloc_pd{}, ib_uverbs_alloc_pd_resp{}), error);
         EXPECT_EQ(answer(IB_USER_VERBS_CMD_REG_MR, context->region_request(memory), region.core), error);
-        EXPECT_EQ(answer(IB_USER_VERBS_CMD_REREG_MR, ib_uverbs_rereg_mr{0, region.core.mr_handle, IBV_REREG_MR_CHANGE_ACCESS},
-                         ib_uverbs_rereg_mr_resp{}), error);
+        EXPECT_EQ(
+            answer(IB_USER_VERBS_CMD_REREG_MR, ib_uverbs_rereg_mr{0, region.core.mr_handle, IBV_REREG_MR_CHANGE_ACCESS},
+                   ib_uverbs_rereg_mr_resp{}),
+            error);
         EXPECT_EQ(answer(IB_USER_VERBS_CMD_ALLOC_MW, ib_uverbs_alloc_mw{0, context->pd, IBV_MW_TYPE_1},
-                         ib_uverbs_alloc_mw_resp{}), error);
+                         ib_uverbs_alloc_mw_resp{}),
+                  error);
         EXPECT_EQ(context->call<raw::Ah>(IB_USER_VERBS_CMD_CREATE_AH, context->ah_request(), data).error, error);
-        EXPECT_EQ(context->send(IB_USER_VERBS_CMD_MODIFY_SRQ, File::join(ib_uverbs_modify_srq{srq.core.srq_handle}, data)), error);
-        EXPECT_EQ(context->send_extended(IB_USER_VERBS_EX_CMD_MODIFY_QP, File::join(attributes, uint64_t{}), File::join(data)), error);
+        EXPECT_EQ(
+            context->send(IB_USER_VERBS_CMD_MODIFY_SRQ, File::join(ib_uverbs_modify_srq{srq.core.srq_handle}, data)),
+            error);
+        EXPECT_EQ(context->send_extended(IB_USER_VERBS_EX_CMD_MODIFY_QP, File::join(attributes, uint64_t{}),
+                                         File::join(data)),
+                  error);
     }
 }
 

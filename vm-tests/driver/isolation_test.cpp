@@ -139,7 +139,8 @@ TEST_F(Keys, OfAnotherDomainCannotBeBoundOrInvalidated) {
         ibv_mw* own_window = ibv_alloc_mw(stranger.near.pd, IBV_MW_TYPE_2);
         region.pd = stranger.near.pd;  // so that it is the device that judges, not the library
         request.num_sge = 0;
-        request.bind_mw = {own_window, ibv_inc_rkey(own_window->rkey),
+        request.bind_mw = {own_window,
+                           ibv_inc_rkey(own_window->rkey),
                            {&region, owner.near.memory.address(), length, IBV_ACCESS_REMOTE_READ}};
     });
     expect_refusal(IBV_WR_LOCAL_INV, IBV_WC_MW_BIND_ERR, [&](Request& request, const Pair&) {
@@ -176,8 +177,8 @@ TEST(Domains, HandlesMeanNothingInAnotherContext) {
         const int on_that_cq = stranger.create(stranger.qp_request(cq)).error;
         stranger.pd = domain;
         for (const int error : {on_that_cq, stranger.reg(memory).error, stranger.create_ah().error,
-                                stranger.connect(stranger.loopback(qp)), stranger.query(qp).error,
-                                stranger.destroy(qp), stranger.destroy(cq), stranger.destroy(region)})
+                                stranger.connect(stranger.loopback(qp)), stranger.query(qp).error, stranger.destroy(qp),
+                                stranger.destroy(cq), stranger.destroy(region)})
             EXPECT_TRUE(no_such_object.contains(error)) << error;
     });
     EXPECT_EQ(owner.connect(owner.loopback(qp)) | owner.destroy(qp) | owner.destroy(cq) | owner.destroy(region), 0);

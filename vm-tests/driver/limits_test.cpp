@@ -75,7 +75,8 @@ TEST_F(Limits, AllIsThereAgainOnceAHogHasGone) {
         EXPECT_EQ(context->create(context->qp_request(cq)).error, ENOMEM);
         return counts;
     };
-    const std::vector all{limits.max_cq - 2, limits.max_qp, limits.max_srq, limits.max_ah, limits.max_mr, limits.max_pd - 2};
+    const std::vector all{limits.max_cq - 2, limits.max_qp, limits.max_srq,
+                          limits.max_ah,     limits.max_mr, limits.max_pd - 2};
     EXPECT_EQ(hog(), all);
     EXPECT_EQ(hog(), all);
     EXPECT_TRUE(greet(context->reg(memory).core.rkey, memory.address()) && greeted(memory.data));

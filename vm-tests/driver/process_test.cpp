@@ -205,17 +205,17 @@ TEST(Fork, AChildKeepsTheCmbPagesThatItInherited) {
     EXPECT_LT(number("cmb_used"), used);
 }
 
-void keep_writing(const Connections& connections, std::atomic<unsigned>& rounds) try {
+// Until a request fails. Each must complete, one way or the other.
+void keep_writing(const Connections& connections, std::atomic<unsigned>& rounds) {
     for (;; ++rounds) {
         for (const Pair& pair : connections) {
             start_burst(pair, rounds);
-            for (size_t i = 0; i < burst; ++i)
-                if (const auto done = verbs::poll(pair.near.cq.get(), 1s); !done || done->status) return;
+            size_t failed = 0;
+            for (size_t i = 0; i < burst; ++i) failed += pair.near.completion().status != IBV_WC_SUCCESS;
+            if (failed) return;
             expect_burst_arrived(pair);
         }
     }
-} catch (const std::system_error&) {
-    return;  // posting and polling may fail too, once the device has gone
 }
 
 void expect_survival(const std::string& removal, const std::string& remedy) {
@@ -236,13 +236,16 @@ void expect_survival(const std::string& removal, const std::string& remedy) {
         EXPECT_TRUE(name == "doorbell-queue" || name == "express-doorbell") << name;
     shell(remedy);
     EXPECT_EQ(number("cmb_used"), 0);
+    for (const Pair& pair : connections)
+        EXPECT_EQ(pair.run(pair.request(IBV_WR_RDMA_WRITE, 0, page)), IBV_WC_WR_FLUSH_ERR);
     Connections().back().expect_traffic();
 }
 
 TEST(Removal, ByUnbinding) {
     const std::string driver = "/sys/bus/pci/drivers/ionic_rdma_pci/";
     const std::string function = shell("printf %s $(basename $(realpath /sys/class/infiniband/ionic_0/device))");
-    expect_survival("echo " + function + " >" + driver + "unbind", "echo " + function + " >" + driver + "bind; load-driver");
+    expect_survival("echo " + function + " >" + driver + "unbind",
+                    "echo " + function + " >" + driver + "bind; load-driver");
 }
 
 TEST(Removal, ByUnloading) { expect_survival("rmmod ionic_rdma_pci", "load-driver"); }

@@ -143,7 +143,9 @@ ib_uverbs_reg_mr Context::region_request(const Mapping& memory, size_t offset, s
     return {0, start, length ? length : memory.size - offset, start, pd, all_access};
 }
 
-Region Context::create(const ib_uverbs_reg_mr& request) const { return call<Region>(IB_USER_VERBS_CMD_REG_MR, request); }
+Region Context::create(const ib_uverbs_reg_mr& request) const {
+    return call<Region>(IB_USER_VERBS_CMD_REG_MR, request);
+}
 
 Reply<ib_uverbs_alloc_pd_resp> Context::alloc_pd() const {
     return call<Reply<ib_uverbs_alloc_pd_resp>>(IB_USER_VERBS_CMD_ALLOC_PD, ib_uverbs_alloc_pd{});
