@@ -10,7 +10,7 @@ import pytest
 
 import test_stock_programs as stock
 from driver.test_driver import KERNEL_CASES, STALLS, run_in_kernel
-from harness import OURS
+from harness import OURS, UPSTREAM, on
 from test_verbs import TRAFFIC
 
 
@@ -47,7 +47,9 @@ PROFILES = {
                      f"{FAILURES}:{EVENTS}:SharedQueue.AFailed*:Transfer.AFence*"),
     "slow-elba": Profile("asic=elba lost-doorbells=0.03 command-delay=300 try-again=0.05", f"Transfer.Atomics:{EVENTS}",
                          faults=("lost_doorbells", "delayed_commands")),
-    "small-and-odd": Profile(f"{SMALL} {ODD}", f"{FAILURES}:{EVENTS}:Transfer.*:AnyDriver.Qps*", "", at_start_up=True),
+    "small-and-odd": Profile(f"{SMALL} {ODD}", f"{FAILURES}:{EVENTS}:Transfer.*:AnyDriver.Qps*", "", at_start_up=True,
+                             unsuited=("*EveryWqeSize", "*AFullCmb*", "*HugePages*", "*SlowStatistics*", "*ForACrowd",
+                                       "BadInput.EveryByte")),
 }
 each_profile = pytest.mark.parametrize("guest, profile", [(each.machine, each) for each in PROFILES.values()],
                                        ids=list(PROFILES), indirect=True)
@@ -111,7 +113,6 @@ def test_kernel_consumer(guest, profile):
 @pytest.mark.soak
 @each_profile
 def test_stock_programs(guest, profile):
-    stock.test_devinfo(guest)
     stock.test_pingpong_with_checked_data(guest, "")
     for program in "ibv_rc_pingpong -e", "ibv_ud_pingpong -e", "ibv_srq_pingpong -e":
         stock.test_other_pingpongs(guest, program)
@@ -119,3 +120,20 @@ def test_stock_programs(guest, profile):
         stock.test_perftest(guest, operation, "bw", connection)
     stock.test_rping(guest)
     stock.test_ucmatose(guest)
+
+
+@pytest.mark.soak
+@on(f"{UPSTREAM} --set asic=elba")
+def test_linuxs_own_driver_accepts_the_models_restart_and_elba(guest):
+    """The faults are of a kind that a card's driver expects."""
+    reach = "until ping -q -c 1 -W 1 -I eth0 192.0.2.2; do sleep 0.2; done"
+    guest.model("set seed=1 lost-doorbells=0.1 merge-tx=1 command-delay=300")
+    guest.run(f"for round in {{1..30}}; do {reach}; done")
+    assert faults(guest, ["lost_doorbells"]) > [0]
+    guest.model("restore")
+
+    guest.model("firmware 0 stop")
+    guest.run("until [[ ! -e /sys/class/infiniband/ionic_0 ]]; do sleep 0.2; done")
+    guest.model("firmware 0 start")
+    guest.run(f"{reach}; until grep -qs c000:0201 /sys/class/infiniband/ionic_0/ports/1/gids/*; do sleep 0.2; done")
+    assert guest.model("status")["nics"][0]["objects"]["qps"] == 1

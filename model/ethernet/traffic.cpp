@@ -35,7 +35,11 @@ std::optional<size_t> Lif::gather(EthernetQueue& queue, WritableBytes frame) {
     for (const ionic_sg_element& piece : list) {
         const size_t length = le16toh(piece.length);
         if (!fits(size, length, frame.size())) return refuse("longer than the largest frame");
-        if (!chip_.host.read(le64toh(piece.addr), frame.subspan(size, length))) return std::nullopt;
+        if (!chip_.host.read(le64toh(piece.addr), frame.subspan(size, length))) {
+            ++chip_.stats.tx_dropped.dma_errors;
+            chip_.stats_changed();
+            return std::nullopt;
+        }
         size += length;
     }
     if (size < start + ETH_HLEN) return refuse("shorter than an Ethernet header");
@@ -83,7 +87,9 @@ bool Lif::scatter(EthernetQueue& queue, Bytes frame, ionic_rx_comp& completion) 
     const auto fill = [&](uint64_t address, size_t room) {
         const Bytes part = frame.first(std::min(room, frame.size()));
         frame = frame.subspan(part.size());
-        return chip_.host.write(address, part);
+        const bool written = chip_.host.write(address, part);
+        chip_.stats.rx_dropped.dma_errors += !written;
+        return written;
     };
     const auto descriptor = queue.descriptor<ionic_rx_desc>();
     if (!fill(le64toh(descriptor.addr), le16toh(descriptor.length))) return false;

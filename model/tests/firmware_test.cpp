@@ -390,6 +390,25 @@ TEST_F(Device, EthernetAndAdminIndicesMayNotGoBack) {
     EXPECT_EQ(seen(), "queue-overrun");
 }
 
+TEST_F(Device, EthernetCountsItsDmaErrors) {
+    constexpr uint64_t unmapped = 1 << 30;
+    start_queue(IONIC_QTYPE_TX);
+    store(near.at(ring, page_size), 0, ionic_tx_desc{.command = field_prep(IONIC_TX_ADDRESS, unmapped), .length = 60});
+    near.ring(QueueType::tx, ethernet_id, 1, 0);
+
+    start_queue(IONIC_QTYPE_RX);
+    store(near.at(ring, page_size), 0, ionic_rx_desc{.length = 60, .addr = unmapped});
+    near.ring(QueueType::rx, ethernet_id, 1, 0);
+    EXPECT_EQ(near.devcmd({.rx_mode = {.opcode = IONIC_CMD_RX_MODE_SET, .mode = IONIC_RX_MODE_PROMISCUOUS}}), 0);
+    store(far.at(data, 60), 0, broadcast_mac);
+    far.nic.lif().port().transmit(far.at(data, 60));
+    settle();
+
+    const ionic_lif_stats stats = load<ionic_lif_info>(near.at(Driver::info, page_size)).stats;
+    EXPECT_EQ(std::tuple(stats.tx_dropped.dma_errors, stats.rx_dropped.dma_errors), std::tuple(1, 1));
+    EXPECT_EQ(seen(), "dma-fault dma-fault");
+}
+
 TEST_F(Device, OneDoorbellDoesNotBufferAWholeRingOfFrames) {
     constexpr uint32_t frames = 4000;
     ASSERT_EQ(near.devcmd({.queue_init = {.opcode = IONIC_CMD_Q_INIT,
