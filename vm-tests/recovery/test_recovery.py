@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from harness import DEBUG, OURS, PROGRAMS, on
+from harness import OURS, PROGRAMS, on
 
 
 def run(guest, cases, timeout=300, **settings):
@@ -22,15 +22,9 @@ def run(guest, cases, timeout=300, **settings):
 
 
 @on(OURS)
-@pytest.mark.parametrize("cases", ["Firmware.*", "Sweep.*", "Soak.*"])
+@pytest.mark.parametrize("cases", ["Firmware.*", "Host.*", "Sweep.*", "Soak.*"])
 def test_quickly(guest, cases):
     run(guest, cases)
-
-
-@pytest.mark.skipif(DEBUG, reason="the debug kernel can neither inject PCI errors nor sleep")
-@on(OURS)
-def test_pci_errors_and_sleep(guest):
-    run(guest, "Host.*")
 
 
 @pytest.mark.soak
