@@ -6,7 +6,10 @@ namespace {
 
 constexpr size_t word_size = sizeof(uint32_t);
 
-bool runs_out(uint32_t& countdown) { return countdown && --countdown == 0; }
+bool runs_out(uint32_t& countdown) {
+    if (!countdown) return false;
+    return --countdown == 0;
+}
 
 }  // namespace
 
