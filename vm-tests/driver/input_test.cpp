@@ -145,7 +145,6 @@ TEST_F(BadInput, RegionsAndAddressHandles) {
     expect(EINVAL, "port", handle, [](auto& bad) { bad.attr.port_num = 2; });
     expect(EINVAL, "no route header", handle, [](auto& bad) { bad.attr.is_global = 0; });
     expect(EINVAL, "service level", handle, [](auto& bad) { bad.attr.sl = 16; });
-    expect(EINVAL, "flow label", handle, [](auto& bad) { bad.attr.grh.flow_label = 1 << 20; });
     expect(ENODATA, "unused GID", handle, [](auto& bad) { bad.attr.grh.sgid_index = 200; });
     EXPECT_EQ(ledger(), before);
 }

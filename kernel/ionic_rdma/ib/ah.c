@@ -74,7 +74,8 @@ static void ionic_path_add_ipv6(struct ionic_path *path, const struct ib_global_
 		.hop_limit = grh->hop_limit,
 	};
 
-	ip6_flow_hdr(&ip, tos, htonl(grh->flow_label));
+	/* UCX leaves the upper bits set. */
+	ip6_flow_hdr(&ip, tos, htonl(grh->flow_label & IB_GRH_FLOWLABEL_MASK));
 	memcpy(&ip.saddr, &grh->sgid_attr->gid, sizeof(ip.saddr));
 	memcpy(&ip.daddr, &grh->dgid, sizeof(ip.daddr));
 	ionic_path_append(path, &ip, sizeof(ip));
@@ -94,8 +95,7 @@ int ionic_path_build(struct ionic_path *path, const struct rdma_ah_attr *attr, u
 	int err;
 
 	if (attr->type != RDMA_AH_ATTR_TYPE_ROCE || !(attr->ah_flags & IB_AH_GRH) ||
-	    !grh->sgid_attr || attr->sl > IONIC_MAX_SERVICE_LEVEL ||
-	    grh->flow_label > IB_GRH_FLOWLABEL_MASK)
+	    !grh->sgid_attr || attr->sl > IONIC_MAX_SERVICE_LEVEL)
 		return -EINVAL;
 	ipv4 = rdma_gid_attr_network_type(grh->sgid_attr) == RDMA_NETWORK_IPV4;
 
