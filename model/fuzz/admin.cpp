@@ -28,7 +28,7 @@ bool Host::submit_bytes(uint8_t opcode, Bytes payload) {
     const uint64_t answer = answers + answers_read_++ % slots * sizeof(ionic_cqe);
     put(answer, load<ionic_cqe>({}));
     const auto before = driver_.nic.rdma().census();
-    driver_.ring(QueueType::rdma_admin, command_queue, command_slots_ % slots, 0);
+    driver_.ring_admin(command_queue, command_slots_ % slots);
     const auto entry = load<ionic_cqe>(driver_.at(answer, sizeof(ionic_cqe)));
     const bool refused = type_of(entry) == IONIC_CQE_ADMIN && status_of(entry);
     if (in_step_ && refused)

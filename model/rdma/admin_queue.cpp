@@ -10,14 +10,16 @@ AdminQueue::AdminQueue(Chip& chip, uint32_t id, Ring ring, uint32_t page, std::s
       page_(page),
       cq_(std::move(cq)),
       run_(std::move(run)),
-      gate_(chip, CommandKind::admin, [this] { run_waiting(); }) {}
+      gate_(chip, CommandKind::admin, [this] { run_waiting(); }),
+      runner_(chip.scheduler, [this] { run_waiting(); }) {}
 
 void AdminQueue::ring(const Doorbell& doorbell) {
     if (!chip_.accepts(doorbell, page_, ring_.mask, next_, producer_) || chip_.options.stall_admin ||
         chip_.misses_doorbell())
         return;
     producer_ = doorbell.index;
-    run_waiting();
+    // In turn, or on a busy host a QP's destruction could overtake its last send.
+    runner_.wake();
 }
 
 void AdminQueue::run_waiting() {

@@ -28,6 +28,7 @@ private:
     std::shared_ptr<CompletionQueue> cq_;
     Run run_;
     CommandGate gate_;
+    Task runner_;
     uint32_t next_ = 0, producer_ = 0;
 };
 

@@ -61,7 +61,7 @@ protected:
         store(near.at(slot, 64), 0,
               ionic_admin_header{.opcode = IONIC_ADMIN_STATS_HEADERS, .length = sizeof(ionic_admin_stats)});
         store(near.at(slot, 64), sizeof(ionic_admin_header), ionic_admin_stats{.addr = data, .length = page_size});
-        near.ring(QueueType::rdma_admin, first_admin_queue, 3, 0);
+        near.ring_admin(first_admin_queue, 3);
     }
     bool got_statistics() { return near.at(data, 1)[0]; }
 

@@ -52,7 +52,7 @@ uint32_t Driver::run_admin(uint8_t opcode, Bytes payload) {
     std::ranges::copy_backward(payload, bytes.end());
     for (size_t i = 0; i < bytes.size(); ++i) memory_[admin + (admin_slots_ * 64 + i) % page_size] = bytes[i];
     admin_slots_ += (bytes.size() + 63) / 64;
-    ring(QueueType::rdma_admin, first_admin_queue, admin_slots_ % 64, 0);
+    ring_admin(first_admin_queue, admin_slots_ % 64);
     const auto answer = load<ionic_cqe>(memory_, admin_cqes + admin_commands_++ % 64 * sizeof(ionic_cqe));
     ring(QueueType::cq, 0, admin_commands_ % 64, 0);
     EXPECT_EQ(answer.admin.opcode, opcode);
@@ -97,6 +97,12 @@ void Driver::ring(QueueType type, uint32_t queue, uint32_t index, uint32_t from_
     const uint64_t word = field_prep(IONIC_DOORBELL_QID, queue) | field_prep(IONIC_DOORBELL_RING, ring) | index;
     nic.write(IONIC_BAR_DOORBELLS, (hardware_lif * doorbell_pages + from_page) * page_size + 8 * size_t(type),
               bytes_of(word));
+}
+
+void Driver::ring_admin(uint32_t queue, uint32_t index) {
+    ring(QueueType::rdma_admin, queue, index, 0);
+    Scheduler& scheduler = nic.chip().scheduler;
+    scheduler.run(scheduler.now());
 }
 
 ionic_wqe Driver::request(ionic_v2_opcode opcode, uint64_t local, uint32_t length, uint64_t remote) const {

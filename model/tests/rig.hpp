@@ -27,6 +27,8 @@ public:
     [[nodiscard]] static ionic_admin_create_qp usual_qp();
     void connect(const Driver& peer, uint32_t psn = 0, uint8_t retries = 0x77);
     void ring(QueueType type, uint32_t queue, uint32_t index, uint32_t from_page = page, uint32_t ring = 0);
+    // Also gives the commands their turn.
+    void ring_admin(uint32_t queue, uint32_t index);
 
     // A signalled request with one SGE, ready for the next slot.
     [[nodiscard]] ionic_wqe request(ionic_v2_opcode opcode, uint64_t local, uint32_t length, uint64_t remote = 0) const;

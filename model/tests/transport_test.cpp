@@ -34,6 +34,15 @@ TEST(Transport, AMessageBecomesNumberedPacketsAcrossTheWrap) {
                                           {Packet::acknowledge | Packet::only, 0, 0}}));
 }
 
+TEST(Transport, ACommandDoesNotOvertakeAnEarlierDoorbell) {
+    Rig rig;
+    rig.connect();
+    rig.near.post(rig.near.request(IONIC_V2_WRITE, source, 8, target));
+    EXPECT_EQ(rig.near.command(IONIC_ADMIN_DESTROY_QP, ionic_admin_destroy{.id = Driver::qp}), 0U);
+    rig.settle();
+    EXPECT_EQ(count(rig.far, Counter::rx_packets), 1U);
+}
+
 TEST(Transport, AGapCostsOneNakAndNoTimeout) {
     Rig rig;
     rig.connect();
