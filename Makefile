@@ -3,10 +3,9 @@
 KERNELS := 6.1 6.12 latest
 CTEST := scripts/toolbox ctest --parallel $$(nproc) --output-on-failure --no-tests=error --timeout 120
 PYTEST := scripts/toolbox pytest-3 -p no:cacheprovider --durations=5
+NICE := nice -n 19
 
 .PHONY: all demo test lint unit-tests sanitizer-tests fuzz vm-tests bench soak debug-kernel debug-tests packages stock-roots abi abi-baseline format clean
-# Each step uses every core by itself.
-.NOTPARALLEL:
 
 all:
 	@scripts/build user
@@ -16,19 +15,21 @@ demo:
 	@scripts/build user ionic-model placement fill
 	@scripts/vm --timeout 300 -- scripts/guest/demo </dev/null
 
-test: lint unit-tests sanitizer-tests vm-tests
+# The VM tests leave most of a core idle, and the other steps take it at a low priority.
+test: unit-tests
+	@$(MAKE) --no-print-directory -j 2 vm-tests lint sanitizer-tests
 
 lint: all
-	scripts/toolbox scripts/lint
+	$(NICE) scripts/toolbox scripts/lint
 
 unit-tests: all
 	$(CTEST) --test-dir build/toolbox
 	$(PYTEST) abi/tests
 
 sanitizer-tests:
-	scripts/build fuzz $(addprefix fuzz-,admin cqe packet vfio wqe)
-	scripts/build tsan
-	scripts/build aarch64
+	$(NICE) scripts/build fuzz $(addprefix fuzz-,admin cqe packet vfio wqe)
+	$(NICE) scripts/build tsan
+	$(NICE) scripts/build aarch64
 	for kind in fuzz tsan aarch64; do $(CTEST) --test-dir build/$$kind -R "^$$kind" || exit; done
 
 fuzz:
