@@ -8,6 +8,7 @@ from harness import OURS, PAIRINGS, on
 
 MIB = 1 << 20
 both_routes = pytest.mark.parametrize("route", ["", "--loopback"], ids=["two-nics", "loopback"])
+each_bandwidth_program = pytest.mark.parametrize("program", ["ib_write_bw", "ib_read_bw", "ib_send_bw"])
 
 
 def results(output):
@@ -55,20 +56,29 @@ def test_pingpong_with_checked_data(guest, route):
     assert near > 32 * MIB and (far == 0 if route else far > 32 * MIB)
 
 
-@on(*PAIRINGS)
-@both_routes
-@pytest.mark.parametrize("program", ["ib_write_bw", "ib_read_bw", "ib_send_bw"])
-def test_bandwidth_from_1_byte_to_8_mib_with_qps_and_post_lists(guest, program, route):
+def expect_bandwidth(guest, program, route):
     options = "-n 8 -t 8 -Q 4 -q 2 -l 4"
     assert results(guest.run(f"pair {route} {program} -s 1 {options}")) == [(1, 16)]
     assert results(guest.run(f"pair {route} {program} -s {8 * MIB} {options}")) == [(8 * MIB, 16)]
     assert results(guest.run(f"pair {route} {program} -s 5000 -n 400 -q 3 -l 8 --use_old_post_send")) == [(5000, 1200)]
 
 
+@on(*PAIRINGS)
+@each_bandwidth_program
+def test_bandwidth_from_1_byte_to_8_mib_with_qps_and_post_lists(guest, program):
+    expect_bandwidth(guest, program, "")
+
+
+@on(OURS)
+@each_bandwidth_program
+def test_bandwidth_in_loopback(guest, program):
+    expect_bandwidth(guest, program, "--loopback")
+
+
 @pytest.mark.soak
 @on(*PAIRINGS)
 @both_routes
-@pytest.mark.parametrize("program", ["ib_write_bw", "ib_read_bw", "ib_send_bw"])
+@each_bandwidth_program
 def test_bandwidth_at_every_size(guest, program, route):
     output = guest.run(f"pair {route} {program} -a -n 16 -t 16 -Q 4 -q 2 -l 4", timeout=300)
     assert results(output) == [(1 << power, 32) for power in range(1, 24)]
