@@ -29,19 +29,18 @@ def test_quickly(guest, cases):
 
 @pytest.mark.soak
 @on(OURS)
-def test_a_kernel_consumer_fails_promptly_and_connects_again(guest):
-    """NVMe deletes a controller with its device. Ethernet is flooded meanwhile, so frames wait through the restart."""
-    guest.run("""
+def test_a_kernel_consumer_ends_promptly_and_connects_again(guest):
+    """NVMe deletes its controller with the device, unless it has let go of the device already; then it reconnects.
+    Ethernet is flooded meanwhile, so frames wait through the restart."""
+    output = guest.run("""
         ping -q -f -l 600 -I eth0 192.0.2.2 >/dev/null 2>&1 & flood=$!
         vm-tests/programs/nvme-loop & disk=$!
         until awk '$3 == "nvme0n1" && $8 > 20 { found = 1 } END { exit !found }' /proc/diskstats; do sleep 0.1; done
         modelctl firmware 0 restart
-        status=0; wait $disk || status=$?
-        kill $flood; ((status))""", timeout=50)
-    guest.run("""
-        cd /sys/kernel/config/nvmet
-        rm ports/1/subsystems/disk; rmdir ports/1 subsystems/disk/namespaces/1 subsystems/disk
-        until dmesg | grep -q recovered && grep -qs ACTIVE /sys/class/infiniband/ionic_0/ports/1/state; do sleep 0.1; done""")
+        wait $disk || (cd /sys/kernel/config/nvmet; rm ports/1/subsystems/disk; rmdir ports/1 subsystems/disk{/namespaces/1,})
+        kill $flood""", timeout=70)
+    assert not re.search("verify failed|verify: bad", output), output
+    guest.run("until dmesg | grep -q recovered && grep -qs ACTIVE /sys/class/infiniband/ionic_0/ports/1/state; do sleep 0.1; done")
     assert "err= 0" in guest.run("vm-tests/programs/nvme-loop", timeout=200)
 
 
