@@ -70,6 +70,10 @@ class Guest:
         output = self.run(f"RC_PARAMS='seed=1 max_success=40' {PROGRAMS}/{program} --gtest_brief=1 --gtest_filter='{pattern}'", timeout)
         assert re.search(r"\[  PASSED  \] [1-9]", output) and "SKIPPED" not in output, output
 
+    def drop_pooled_cqs(self):
+        """ib_core keeps a kernel consumer's CQs until the device goes, which upsets later tests' counts of objects."""
+        self.run("rmmod ionic_rdma_pci; load-driver")
+
     def alive(self):
         return not self._errors.closed
 

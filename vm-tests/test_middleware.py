@@ -68,3 +68,4 @@ def test_mpi_allreduce(guest):
 def test_nvme_over_rdma(guest):
     with over_rdma(guest, 128 * MIB):
         assert "err= 0" in guest.run("vm-tests/programs/nvme-loop", timeout=200)
+    guest.drop_pooled_cqs()

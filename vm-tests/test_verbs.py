@@ -41,8 +41,6 @@ def test_our_provider_on_upstreams_driver(guest):
 
 @on(OURS, OUR_PROVIDER)
 def test_losing_the_device(guest):
-    # ib_core pools the CQs of earlier kernel consumers until the device goes, which would upset the count of objects.
-    guest.run("rmmod $(lsmod | grep -o '^ionic_rdma\\w*'); load-driver")
     guest.gtest("verbs-tests", "DeviceLoss.*")
 
 

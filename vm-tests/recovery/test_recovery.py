@@ -42,6 +42,7 @@ def test_a_kernel_consumer_ends_promptly_and_connects_again(guest):
     assert not re.search("verify failed|verify: bad", output), output
     guest.run("until dmesg | grep -q recovered && grep -qs ACTIVE /sys/class/infiniband/ionic_0/ports/1/state; do sleep 0.1; done")
     assert "err= 0" in guest.run("vm-tests/programs/nvme-loop", timeout=200)
+    guest.drop_pooled_cqs()
 
 
 @pytest.mark.soak
