@@ -23,6 +23,8 @@ UPSTREAM = "--driver upstream --provider upstream"
 OUR_DRIVER = "--driver ours --provider upstream"
 OUR_PROVIDER = "--driver upstream --provider ours"
 PAIRINGS = [OURS, OUR_DRIVER, OUR_PROVIDER, UPSTREAM]
+# The same as OURS, in a boot of its own: NVMe leaves a listener and ib_core's pooled CQs, which other tests would count.
+STORAGE = f"{OURS} --memory 2G"
 
 
 def on(*machines):
@@ -69,10 +71,6 @@ class Guest:
         """Runs GoogleTest cases. None may be skipped, and the pattern must match some."""
         output = self.run(f"RC_PARAMS='seed=1 max_success=40' {PROGRAMS}/{program} --gtest_brief=1 --gtest_filter='{pattern}'", timeout)
         assert re.search(r"\[  PASSED  \] [1-9]", output) and "SKIPPED" not in output, output
-
-    def drop_pooled_cqs(self):
-        """ib_core keeps a kernel consumer's CQs until the device goes, which upsets later tests' counts of objects."""
-        self.run("rmmod ionic_rdma_pci; load-driver")
 
     def alive(self):
         return not self._errors.closed

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from harness import OURS, PROGRAMS, on
+from harness import OURS, PROGRAMS, STORAGE, on
 
 MIB = 1 << 20
 TWO_GUESTS = f"{OURS} --peer ours --nics 1"
@@ -64,8 +64,7 @@ def test_mpi_allreduce(guest):
     assert sorted(re.findall(r"rank (\d) of 2: 0 wrong sums", output)) == ["0", "1"]
 
 
-@on(OURS)
+@on(STORAGE)
 def test_nvme_over_rdma(guest):
     with over_rdma(guest, 128 * MIB):
         assert "err= 0" in guest.run("vm-tests/programs/nvme-loop", timeout=200)
-    guest.drop_pooled_cqs()

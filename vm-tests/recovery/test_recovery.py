@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from harness import OURS, PROGRAMS, on
+from harness import OURS, PROGRAMS, STORAGE, on
 
 
 def run(guest, cases, timeout=300, **settings):
@@ -28,7 +28,7 @@ def test_quickly(guest, cases):
 
 
 @pytest.mark.soak
-@on(OURS)
+@on(STORAGE)
 def test_a_kernel_consumer_ends_promptly_and_connects_again(guest):
     """NVMe deletes its controller with the device, unless it has let go of the device already; then it reconnects.
     Ethernet is flooded meanwhile, so frames wait through the restart."""
@@ -37,12 +37,11 @@ def test_a_kernel_consumer_ends_promptly_and_connects_again(guest):
         vm-tests/programs/nvme-loop & disk=$!
         until awk '$3 == "nvme0n1" && $8 > 20 { found = 1 } END { exit !found }' /proc/diskstats; do sleep 0.1; done
         modelctl firmware 0 restart
-        wait $disk || (cd /sys/kernel/config/nvmet; rm ports/1/subsystems/disk; rmdir ports/1 subsystems/disk{/namespaces/1,})
+        wait $disk || true
         kill $flood""", timeout=70)
     assert not re.search("verify failed|verify: bad", output), output
     guest.run("until dmesg | grep -q recovered && grep -qs ACTIVE /sys/class/infiniband/ionic_0/ports/1/state; do sleep 0.1; done")
     assert "err= 0" in guest.run("vm-tests/programs/nvme-loop", timeout=200)
-    guest.drop_pooled_cqs()
 
 
 @pytest.mark.soak
