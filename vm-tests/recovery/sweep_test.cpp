@@ -107,7 +107,9 @@ private:
         }
         Opcodes seen;
         unsigned turn = 1;
-        for (; hit(option, turn, steps) && !HasFailure(); ++turn) seen.insert(nic.count("last_hit/opcode"));
+        // The network stack's own commands come when they will, so a pass can step over one of ours.
+        for (int pass = 0; pass < 3 && !std::ranges::includes(seen, expected); ++pass)
+            for (turn = 1; hit(option, turn, steps) && !HasFailure(); ++turn) seen.insert(nic.count("last_hit/opcode"));
         for (const int64_t opcode : expected) EXPECT_TRUE(seen.contains(opcode)) << "opcode " << opcode;
         std::cout << std::format("{}: {} commands, {} opcodes\n", option, turn - 1, seen.size());
     }
