@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 #include "pci/interrupt.hpp"
 
+#include <utility>
+
 #include "ionic-regs.h"
 
 namespace ionic::model {
@@ -11,7 +13,7 @@ Interrupt::Interrupt(Scheduler& scheduler, const Credits& rule, std::function<vo
 void Interrupt::reset() {
     timer_.cancel();
     reload_ = credits_ = 0;
-    pending_ = pending_without_credit_ = mask_on_assert_ = false;
+    pending_ = pending_without_credit_ = unearned_ = mask_on_assert_ = false;
     masked_ = true;
 }
 
@@ -22,7 +24,10 @@ void Interrupt::raise() {
 }
 
 void Interrupt::raise_for_rdma() {
-    if (rule_ != Credits::ethernet) return raise();
+    // Credits come back for events that earned none. After a change of rule, that debt would hide an event.
+    const bool in_debt = std::exchange(unearned_, rule_ == Credits::ethernet);
+    if (in_debt && !unearned_) credits_ = 0;
+    if (!unearned_) return raise();
     pending_without_credit_ = true;
     update();
 }

@@ -30,7 +30,7 @@ private:
     Task timer_;
     uint32_t reload_ = 0;
     int16_t credits_ = 0;
-    bool pending_ = false, pending_without_credit_ = false, masked_ = true, mask_on_assert_ = false;
+    bool pending_ = false, pending_without_credit_ = false, unearned_ = false, masked_ = true, mask_on_assert_ = false;
 };
 
 }  // namespace ionic::model

@@ -162,6 +162,24 @@ TEST(Interrupts, LeftoverCreditsFireOnlyAfterSomeWereReturned) {
     }
 }
 
+TEST(Interrupts, AChangeOfRuleLosesNoEvent) {
+    Scheduler scheduler;
+    int messages = 0;
+    Credits rule = Credits::ethernet;
+    Interrupt block(scheduler, rule, [&] { ++messages; });
+    const auto give_one_back = [&] { block.write(offsetof(ionic_interrupt_regs, credits), IONIC_CREDIT_UNMASK | 1); };
+    block.write(offsetof(ionic_interrupt_regs, mask_on_assert), 1);
+    block.write(offsetof(ionic_interrupt_regs, mask), 0);
+    block.raise_for_rdma();
+    give_one_back();
+
+    rule = Credits::leftover;
+    block.raise_for_rdma();
+    block.raise_for_rdma();  // while the handler of the one before runs
+    give_one_back();
+    EXPECT_EQ(messages, 3);
+}
+
 TEST_F(Strictness, ControlCommandsTakeAnySpellingOrNameTheProblem) {
     connect();
     const auto answer = [&](const char* line) { return run_control_command(*this, line); };
