@@ -238,6 +238,10 @@ TEST_F(Soak, Faults) {
         kinds[fault.name].second += std::chrono::steady_clock::now() - start;
     }
 
+    // If it was forked while a witness was open, it keeps a removed device's memory.
+    traffic->kill();
+    traffic->start();
+    traffic->await_flow();
     const int64_t growth = memory.expect_no_leak();
     traffic->kill();
     const Traffic::Tally& tally = traffic->tally();
