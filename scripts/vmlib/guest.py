@@ -19,6 +19,8 @@ KVM_CPU = "host,-movdir64b,-movdiri,-avx,-avx2,-avx512f"
 
 # QEMU does not see virtiofsd fill a page. Unless the guest clears it first, the code that it held before may run again.
 KERNEL_OPTIONS = "console=ttyS0 loglevel=5 panic=-1 oops=panic mitigations=off tsc=reliable no_timer_check init_on_alloc=1"
+# Linux's own driver unmaps 12 bytes of a page in ionic_query_qp_cmd, which DMA API debugging reports.
+CHECK_OUR_DMA_ONLY = "dma_debug_driver=ionic_rdma_pci"
 
 
 class Guest:
@@ -66,6 +68,7 @@ class Guest:
 
     def _machine(self, kernel: Path, image: Path) -> list[str]:
         plan = self.plan
+        dma_filter = CHECK_OUR_DMA_ONLY if (plan.kernel, plan.driver) == ("debug", "upstream") else ""
         return [
             "-accel", "kvm" if plan.kvm else "tcg", "-cpu", KVM_CPU if plan.kvm else EMULATED_CPU, "-smp", str(plan.cpus),
             "-machine", "q35,memory-backend=ram,sata=off,i8042=off,smbus=off", "-m", plan.memory,
@@ -74,7 +77,7 @@ class Guest:
             *(["-device", "intel-iommu,caching-mode=on,intremap=off"] if plan.iommu else []),
             "-nodefaults", "-nic", "none", "-display", "none", "-no-reboot", "-serial", f"file:{self.console}",
             "-kernel", str(kernel), "-initrd", str(image),
-            "-append", f"{KERNEL_OPTIONS} {plan.append}"]
+            "-append", f"{KERNEL_OPTIONS} {dma_filter} {plan.append}"]
 
     def _ports(self, role: str) -> list[str]:
         # Files, and no ioeventfd: then the output is all there by the time the status is.
