@@ -235,9 +235,12 @@ Counts KernelMemory::slab_objects() {
 int64_t KernelMemory::held_kib() {
     write_line("/proc/sys/vm/stat_refresh", "1");
     const int64_t spare_pages = table("/proc/zoneinfo").at("count:");  // on the CPUs' own lists
+    // The kernel frees unmapped vmalloc areas and their page tables in batches of thousands. The ledger counts ours.
+    const int64_t area_pages = std::stol(read_line("/sys/kernel/slab/vmap_area/slabs"));
     const Counts memory = table("/proc/meminfo");
-    int64_t held = memory.at("MemTotal:") - spare_pages * 4;
-    for (const char* name : {"MemFree:", "Active:", "Inactive:", "Unevictable:", "SReclaimable:", "KernelStack:"})
+    int64_t held = memory.at("MemTotal:") - (spare_pages + area_pages) * 4;
+    for (const char* name :
+         {"MemFree:", "Active:", "Inactive:", "Unevictable:", "SReclaimable:", "KernelStack:", "PageTables:"})
         held -= memory.at(name);
     return held;
 }
