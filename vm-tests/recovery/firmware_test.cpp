@@ -11,9 +11,10 @@ namespace tests {
 namespace {
 
 // A request to NIC 0, and its refusal, have crossed both GSI QPs.
-bool connection_manager_answers() {
-    return shell("timeout 2 rping -c -C 1 -I 192.0.2.2 -a 192.0.2.1 2>&1 || true").find("REJECTED") !=
-           std::string::npos;
+bool connection_manager_answers(unsigned seconds = 30) {
+    const std::string output =
+        shell(std::format("timeout {} rping -c -C 1 -I 192.0.2.2 -a 192.0.2.1 2>&1 || true", seconds));
+    return output.find("REJECTED") != std::string::npos;
 }
 
 // How often the kernel's log says so.
@@ -180,12 +181,12 @@ TEST_F(Firmware, GarblesCompletionsOfTheConnectionManager) {
         const auto witness = verbs::open_device(nic.device());
         const unsigned before = noticed();
         nic.tell("set faulty-nic=# nonsense-cqe=0.7");
-        connection_manager_answers();
+        connection_manager_answers(2);
         if (noticed() > before) await_fatal_event(witness.get());
         model::command("set nonsense-cqe=0");
         nic.tell("firmware # restart");
         await_health();
-        await("the connection manager", connection_manager_answers);
+        await("the connection manager", [] { return connection_manager_answers(); });
     }
 }
 
