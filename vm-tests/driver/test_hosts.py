@@ -54,10 +54,11 @@ def test_bounced_user_memory_is_refused(guest):
 
 
 @pytest.mark.soak
-@on(f"{OURS} --append swiotlb=force", f"{OURS} --append swiotlb=force --kernel 6.1")
+@on(f"{OURS} --append swiotlb=force --peer rxe", f"{OURS} --append swiotlb=force --peer rxe --kernel 6.1")
 def test_storage_through_bounce_buffers(guest):
+    """Within the limits of Linux's NVMe code (docs/faults.md): the target is on Soft-RoCE, and requests fit one buffer."""
     guest.gtest("driver-test", "Bounced.*")
-    guest.run("vm-tests/programs/nvme-loop", timeout=600)
+    assert "err= 0" in guest.run("vm-tests/programs/nvme-loop --bsrange=512-256k --size=16m", timeout=200)
 
 
 @on(OURS)
