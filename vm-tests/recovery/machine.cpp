@@ -208,7 +208,8 @@ Counts ledger() {
                   {"mappings", lines_with("/proc/vmallocinfo", "[ionic_rdma_pci]")}};
     for (size_t number = 0; number < nics.size(); ++number) {
         const std::string device = "ionic_" + std::to_string(number);
-        for (const auto& [kind, count] : nics[number]["objects"].items()) counts[device + " " + kind] = count;
+        for (const auto& [kind, count] : nics[number]["objects"].items())
+            counts[std::format("{} {}", device, kind)] = count;
         for (const char* name : {"cmb_total", "cmb_used", "ptes_used", "pipeline0_qps", "pipeline1_qps"})
             std::ifstream("/sys/class/infiniband/" + device + "/" + name) >> counts[device + " " + name];
     }

@@ -99,7 +99,8 @@ TEST_F(Loss, EverythingCanBeDestroyedInTheUsualOrder) {
     ionic_dv_pd_set_sqcmb(pd, true, true, true);
     ibv_srq* srq = make_srq(4);
     make_qp({.srq = srq}), make_ah();
-    ASSERT_TRUE(own(ibv_reg_mr(pd, &srq, 1, 0), ibv_dereg_mr) && own(ibv_alloc_mw(pd, IBV_MW_TYPE_1), ibv_dealloc_mw));
+    char byte = 0;
+    ASSERT_TRUE(own(ibv_reg_mr(pd, &byte, 1, 0), ibv_dereg_mr) && own(ibv_alloc_mw(pd, IBV_MW_TYPE_1), ibv_dealloc_mw));
     start_removal(), end_removal();
     EXPECT_EQ(ibv_destroy_cq(cq), EBUSY);
     EXPECT_EQ(ibv_destroy_srq(srq), EBUSY);
