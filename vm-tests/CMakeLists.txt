@@ -30,6 +30,10 @@ target_link_libraries(exchange PRIVATE example-support)
 add_library(relax-all MODULE programs/relax_all.cpp)
 target_link_libraries(relax-all PRIVATE PkgConfig::IBVERBS)
 
+pkg_check_modules(RDMACM REQUIRED IMPORTED_TARGET librdmacm)
+add_library(stay-connected MODULE programs/stay_connected.cpp)
+target_link_libraries(stay-connected PRIVATE PkgConfig::RDMACM)
+
 pkg_check_modules(MPI REQUIRED IMPORTED_TARGET ompi-c)
 add_executable(allreduce programs/allreduce.cpp)
 target_link_libraries(allreduce PRIVATE PkgConfig::MPI)

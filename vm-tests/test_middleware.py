@@ -33,8 +33,9 @@ def over_rdma(guest, at_least):
 def test_fi_pingpong(guest, provider, endpoint, relaxed):
     # By default, ofi_rxm sizes its CQ for 1,024 peers, which is more than a ring of this device holds.
     program = f'FI_UNIVERSE_SIZE=16 fi_pingpong -p "{provider}" -e {endpoint} -c -I 10 -S 100000'
-    if relaxed:
-        program = f"LD_PRELOAD=build/toolbox/lib/librelax-all.so {program}"
+    # ofi_rxm drops the completions that it has not yet read when its peer disconnects: see docs/applications.md.
+    preloads = ["stay-connected"] * ("rxm" in provider) + ["relax-all"] * relaxed
+    program = f"LD_PRELOAD={':'.join(f'build/toolbox/lib/lib{name}.so' for name in preloads)} {program}"
     reordered = guest.model("status")["nics"][1]["counters"]["reordered_writes"]
     guest.model("set reorder=0.5")
     with over_rdma(guest, 2_000_000):
