@@ -211,7 +211,7 @@ Counts ledger() {
         for (const auto& [kind, count] : nics[number]["objects"].items())
             counts[std::format("{} {}", device, kind)] = count;
         for (const char* name : {"cmb_total", "cmb_used", "ptes_used", "pipeline0_qps", "pipeline1_qps"})
-            std::ifstream("/sys/class/infiniband/" + device + "/" + name) >> counts[device + " " + name];
+            std::ifstream("/sys/class/infiniband/" + device + "/" + name) >> counts[std::format("{} {}", device, name)];
     }
     return counts;
 }
