@@ -75,12 +75,7 @@ def driver(report: Report) -> None:
 
 
 def perftest(guest: Guest, command: str, column: int) -> float:
-    """Under emulation, perftest sometimes cannot calibrate its clock, and then gives 0 or infinity."""
-    for _ in range(5):
-        value = float(guest.run(f"pair {command} -F 2>&1").splitlines()[-2].split()[column])
-        if 0 < value < float("inf"):
-            return value
-    sys.exit(f"perftest could not calibrate its clock for: {command}")
+    return float(guest.run(f"pair {command} -F 2>&1").splitlines()[-2].split()[column])
 
 
 def own_memory(process: Path) -> float:

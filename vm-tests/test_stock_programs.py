@@ -7,13 +7,15 @@ import pytest
 from harness import OURS, PAIRINGS, on
 
 MIB = 1 << 20
+RETRY = "pair: perftest could not calibrate its clock"
 both_routes = pytest.mark.parametrize("route", ["", "--loopback"], ids=["two-nics", "loopback"])
 each_bandwidth_program = pytest.mark.parametrize("program", ["ib_write_bw", "ib_read_bw", "ib_send_bw"])
 
 
 def results(output):
-    """The size and the iteration count in each of perftest's result rows."""
-    return [(int(size), int(count)) for size, count in re.findall(r"^ (\d+) +(\d+) +\d+\.\d+", output, re.MULTILINE)]
+    """The size and the iteration count in each result row of perftest's last try."""
+    last_try = output.rpartition(RETRY)[2]
+    return [(int(size), int(count)) for size, count in re.findall(r"^ (\d+) +(\d+) +\d+\.\d+", last_try, re.MULTILINE)]
 
 
 def traffic(guest):
@@ -91,6 +93,22 @@ def test_bandwidth_at_every_size(guest, program, route):
 def test_perftest(guest, operation, measure, connection):
     (row,) = results(guest.run(f"pair ib_{operation}_{measure} -n 200 {connection}"))
     assert row[1] == 200
+
+
+@on(OURS)
+@pytest.mark.parametrize("device, times, status", [pytest.param("ionic_0", 1, 0, id="client"),
+                                                   pytest.param("ionic_1", 1, 0, id="server", marks=pytest.mark.soak),
+                                                   pytest.param("ionic_0", 5, 1, id="always", marks=pytest.mark.soak)])
+def test_pair_tries_again_if_perftest_cannot_calibrate(guest, device, times, status):
+    outcome, output = guest.attempt(f"rm -f /run/miscalibrations; pair vm-tests/programs/miscalibrate {device} {times} ib_write_bw -s 64 -n 20")
+    assert outcome == status and output.count(RETRY) >= times, output
+    assert status or results(output) == [(64, 20)]
+
+
+@on(OURS)
+def test_pair_does_not_try_again_after_other_failures(guest):
+    status, output = guest.attempt("pair --device nothing ib_write_bw")
+    assert status != 0 and RETRY not in output, output
 
 
 @on(OURS)
